@@ -1,0 +1,219 @@
+//! Bytes to a typed observation, a deliberate skip, or a rejection with a reason.
+
+pub mod attr;
+mod draft;
+mod mapping;
+mod projection;
+pub mod reason;
+pub mod record;
+pub mod sample;
+pub mod sources;
+pub mod syntax;
+pub mod task;
+mod template;
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use self::attr::{Attr, Names, Slot};
+use self::mapping::Mapping;
+use self::reason::{Dropped, Fault, Rejection, Skip, Unused};
+use self::record::{Record, Value};
+use self::sample::Sample;
+use self::sources::{Source, dirac, generic, htcondor};
+use self::syntax::{classad, json};
+use self::task::{System, TaskKey};
+use self::template::Template;
+use crate::config::RecordsConfig;
+
+/// Real job ads are 3 to 30 KB, nest three deep, and have task names of under 500 bytes.
+pub const MAX_RECORD_BYTES: usize = 1 << 20;
+pub const MAX_DEPTH: usize = 64;
+pub const MAX_NAME_BYTES: usize = 4096;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Observation {
+    pub key: TaskKey,
+    /// The family that the job is filed under as well.
+    pub family: Option<TaskKey>,
+    pub job_id: String,
+    pub sample: Sample,
+    pub dropped: Vec<Dropped>,
+}
+
+impl Observation {
+    pub fn keys(&self) -> impl Iterator<Item = &TaskKey> {
+        std::iter::once(&self.key).chain(&self.family)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reading {
+    pub source: Source,
+    pub result: Result<Observation, Unused>,
+}
+
+impl From<Rejection> for Reading {
+    fn from(rejection: Rejection) -> Self {
+        Self { source: Source::Unknown, result: Err(rejection.into()) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Reader {
+    config: RecordsConfig,
+    max_age: Option<Duration>,
+    names: Names,
+    mapping: Mapping,
+    task: Template,
+    dirac_task: Option<Template>,
+    family: Option<Template>,
+}
+
+impl Reader {
+    /// Records older than `max_age` are skipped.
+    pub fn new(config: &RecordsConfig, max_age: Option<Duration>) -> Result<Self> {
+        let mut names = Names::default();
+        Ok(Self {
+            mapping: Mapping::compile(&config.attributes, &mut names)?,
+            task: Template::compile(&config.task, &mut names)
+                .context("records.task")?
+                .context("records.task is empty")?,
+            dirac_task: Template::compile(&config.dirac_task, &mut names).context("records.dirac_task")?,
+            family: Template::compile(&config.family, &mut names).context("records.family")?,
+            config: config.clone(),
+            max_age,
+            names,
+        })
+    }
+
+    pub fn config(&self) -> &RecordsConfig {
+        &self.config
+    }
+
+    pub fn names(&self) -> &Names {
+        &self.names
+    }
+
+    /// Where a field of the generic record is read from.
+    pub fn slot_of(&self, field: Attr) -> Slot {
+        self.mapping.slot(field)
+    }
+
+    /// The attributes to ask a schedd for.
+    pub fn job_ad_attributes(&self) -> Vec<&str> {
+        let foreign: Vec<Slot> = <Attr as strum::IntoEnumIterator>::iter()
+            .filter(|attr| attr.is_dirac() || attr.is_generic())
+            .map(Slot::from)
+            .collect();
+        self.names.iter().filter(|(slot, _)| !foreign.contains(slot)).map(|(_, name)| name).collect()
+    }
+
+    /// Reads a Kafka message: one JSON record.
+    pub fn read_message(&self, bytes: &[u8], now_s: i64) -> Reading {
+        self.parse_json(bytes, |record| self.read(record, now_s)).unwrap_or_else(Reading::from)
+    }
+
+    pub fn parse_json<T>(&self, bytes: &[u8], then: impl FnOnce(&Record) -> T) -> Result<T, Rejection> {
+        json::parse(&decode(bytes)?, &self.names, then)
+    }
+
+    pub fn parse_classad<T>(&self, bytes: &[u8], then: impl FnOnce(&Record) -> T) -> Result<T, Rejection> {
+        let text = decode(bytes)?;
+        let mut record = Record::new(&self.names);
+        let mut assignments = text.lines().filter_map(classad::assignment).peekable();
+        assignments.peek().ok_or_else(|| Rejection::new(Fault::Malformed, "no line of the form Name = value"))?;
+        for (name, value) in assignments {
+            if let Some(slot) = self.names.find(name) {
+                record.set(slot, Value::ClassAd(value));
+            }
+        }
+        Ok(then(&record))
+    }
+
+    /// The wall clock, `now_s`, only refuses records from the future and skips expired ones.
+    pub fn read(&self, record: &Record, now_s: i64) -> Reading {
+        let source = Source::of(record, &self.mapping);
+        Reading { source, result: self.observe(record, source, now_s) }
+    }
+
+    /// The task that a record belongs to, if it is a payload job.
+    pub fn task_of(&self, record: &Record, source: Source) -> Result<TaskKey, Unused> {
+        let mapped = || record.text(self.mapping.source(Attr::task)?.slot).map(Cow::into_owned);
+        let (system, name) = match source {
+            Source::Htcondor | Source::Spider if !htcondor::is_payload(record) => return Err(Skip::NotPayload.into()),
+            Source::Htcondor | Source::Spider => match htcondor::cms_task(record) {
+                Some((system, name)) => (system, Some(name)),
+                None => (System::Htcondor, mapped().or_else(|| self.task.render(record))),
+            },
+            Source::Dirac => match &self.dirac_task {
+                Some(template) => (System::Dirac, template.render(record)),
+                None => (System::Dirac, Some(dirac::task_name(record)?)),
+            },
+            Source::Generic => {
+                let own = record.text(self.mapping.slot(Attr::task)).map(Cow::into_owned);
+                (System::Generic, own.or_else(|| self.task.render_whole(record)))
+            }
+            Source::Unknown => {
+                let detail =
+                    "not a job ad, a spider document, a DIRAC job or a generic record (task, job_id, end_time)";
+                return Err(Rejection::new(Fault::UnknownFormat, detail).into());
+            }
+        };
+        Ok(checked_key(system, &name.ok_or_else(|| Rejection::missing("task"))?)?)
+    }
+
+    pub fn family_of(&self, record: &Record, system: System) -> Option<TaskKey> {
+        let name = self.family.as_ref()?.render_whole(record)?;
+        checked_key(System::Family, &format!("{system}/{name}")).ok()
+    }
+
+    fn observe(&self, record: &Record, source: Source, now_s: i64) -> Result<Observation, Unused> {
+        let key = self.task_of(record, source)?;
+        let (system, order) = (key.system(), self.config.date_order);
+        let (mut draft, required) = match source {
+            Source::Htcondor | Source::Spider => (htcondor::draft(record, source, system)?, htcondor::REQUIRED),
+            Source::Dirac => (dirac::draft(record, order)?, dirac::REQUIRED),
+            Source::Generic | Source::Unknown => (generic::draft(record, &self.mapping, order)?, generic::REQUIRED),
+        };
+        if source != Source::Generic && !self.config.attributes.is_empty() {
+            generic::fill(&mut draft, record, order, |field| self.mapping.source(field))?;
+        }
+        if draft.end_s > Some(now_s as f64 + self.config.max_future.as_secs_f64()) {
+            return Err(Rejection::of_field(Fault::FromTheFuture, required.end, "is in the future").into());
+        }
+        let (sample, dropped) = draft.check(&required, self.config.max_memory_mb as f64)?;
+        if self.max_age.is_some_and(|age| (now_s - i64::from(sample.end_s)) as f64 > age.as_secs_f64()) {
+            return Err(Skip::Expired.into());
+        }
+        let job_id = draft.job_id.unwrap_or_default().into_owned();
+        Ok(Observation { family: self.family_of(record, system), key, job_id, sample, dropped })
+    }
+}
+
+pub fn too_large() -> Rejection {
+    Rejection::new(Fault::TooLarge, format!("larger than the limit of {MAX_RECORD_BYTES} bytes"))
+}
+
+fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Rejection> {
+    match bytes.len() {
+        0 => Err(Rejection::new(Fault::Empty, "the record is empty")),
+        1..=MAX_RECORD_BYTES => Ok(encoding_rs::UTF_8.decode(bytes).0),
+        _ => Err(too_large()),
+    }
+}
+
+pub fn checked_key(system: System, task: &str) -> Result<TaskKey, Rejection> {
+    let refuse = |problem: &str| Err(Rejection::of_field(Fault::BadName, "task", problem));
+    if task.len() > MAX_NAME_BYTES {
+        refuse(&format!("is longer than the limit of {MAX_NAME_BYTES} bytes"))
+    } else if task.contains(char::is_control) {
+        refuse("holds a control character")
+    } else if task.contains(char::REPLACEMENT_CHARACTER) {
+        refuse("is not valid UTF-8; save the file as UTF-8")
+    } else {
+        Ok(TaskKey::new(system, task))
+    }
+}

@@ -1,0 +1,41 @@
+//! One reader for each system that describes jobs. Each fills a [`Draft`](super::draft::Draft).
+
+pub mod dirac;
+pub mod generic;
+pub mod htcondor;
+pub mod htcondor_outcome;
+
+use strum::{EnumIter, IntoStaticStr};
+
+use super::attr::Attr;
+use super::mapping::Mapping;
+use super::record::Record;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Source {
+    /// A job ad, raw or through condor_adstash.
+    Htcondor,
+    /// A document of the CMS spider.
+    Spider,
+    Dirac,
+    Generic,
+    Unknown,
+}
+
+impl Source {
+    pub fn of(record: &Record, mapping: &Mapping) -> Self {
+        use Attr::*;
+        let has_any = |attrs: &[Attr]| attrs.iter().any(|attr| record.has(*attr));
+        if has_any(&[GlobalJobId, JobStatus]) || (record.has(ClusterId) && record.has(ProcId)) {
+            let is_spider = has_any(&[WallClockHr, CommittedWallClockHr, MemoryMB]);
+            if is_spider { Self::Spider } else { Self::Htcondor }
+        } else if has_any(&[MinorStatus, JobGroup, WallClockTimeS, TotalCpuTimeS]) && !record.has(job_id) {
+            Self::Dirac
+        } else if [task, job_id, end_time].into_iter().any(|field| record.has(mapping.slot(field))) {
+            Self::Generic
+        } else {
+            Self::Unknown
+        }
+    }
+}

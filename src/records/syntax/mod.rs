@@ -1,0 +1,5 @@
+//! The notations that records arrive in. Nothing here knows what an attribute means.
+
+pub mod classad;
+pub mod dates;
+pub mod json;

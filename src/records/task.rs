@@ -1,0 +1,80 @@
+//! A task's identity: the system that runs it and its name there.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString, IntoStaticStr};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Display, EnumIter, EnumString, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum System {
+    Wmagent,
+    Crab,
+    Htcondor,
+    Dirac,
+    Generic,
+    /// Jobs of several tasks, filed together under `records.family`.
+    Family,
+}
+
+/// `system/task`, which is also the key on the updates topic.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct TaskKey(Arc<str>);
+
+impl TaskKey {
+    pub fn new(system: System, task: &str) -> Self {
+        Self([system.into(), task].join("/").into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn system(&self) -> System {
+        self.parts().0.parse().expect("a key starts with a system")
+    }
+
+    pub fn task(&self) -> &str {
+        self.parts().1
+    }
+
+    fn parts(&self) -> (&str, &str) {
+        self.0.split_once('/').expect("a key holds a slash")
+    }
+}
+
+impl FromStr for TaskKey {
+    type Err = String;
+
+    fn from_str(key: &str) -> Result<Self, String> {
+        match key.split_once('/') {
+            Some((system, _)) if system.parse::<System>().is_ok() => Ok(Self(key.into())),
+            _ => Err(format!("{key:?} is not of the form system/task")),
+        }
+    }
+}
+
+impl TryFrom<String> for TaskKey {
+    type Error = String;
+
+    fn try_from(key: String) -> Result<Self, String> {
+        key.parse()
+    }
+}
+
+impl std::borrow::Borrow<str> for TaskKey {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for TaskKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
