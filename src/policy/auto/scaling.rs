@@ -1,0 +1,68 @@
+//! How a task's speed depends on its cores: Amdahl's law, fitted to measured efficiency.
+
+use crate::policy::steps::{by_cores, quantile, wall_ratio};
+use crate::policy::{Resource, Task, Trail};
+use crate::records::sample::Sample;
+
+/// The jobs of one core count.
+pub struct Point {
+    pub cores: u16,
+    pub num_jobs: usize,
+    /// The median of CPU time over wall time.
+    pub cores_burnt: f64,
+}
+
+impl Point {
+    pub fn efficiency(&self) -> f64 {
+        self.cores_burnt / f64::from(self.cores)
+    }
+}
+
+pub struct Scaling {
+    /// By rising core count.
+    pub points: Vec<Point>,
+    /// `None` if no job ran on more than one core.
+    pub serial_fraction: Option<f64>,
+}
+
+impl Scaling {
+    pub fn fit(task: &Task, timed: &[&Sample], trail: &mut Trail) -> Self {
+        let groups = by_cores(timed.iter().copied(), Sample::cores_burnt, None);
+        let measured = groups.into_iter().filter_map(|(cores, mut burnt)| {
+            Some(Point { cores, num_jobs: burnt.len(), cores_burnt: quantile(&mut burnt, 500)? })
+        });
+        let points: Vec<Point> = measured.collect();
+        for point in &points {
+            let percent = 100.0 * point.efficiency();
+            trail.note(
+                Resource::Cores,
+                format_args!("{} jobs on {} cores: median efficiency {percent:.0}%", point.num_jobs, point.cores),
+            );
+        }
+        let serial_fraction = match task.config.efficiencies.as_slice() {
+            [] => serial_fraction(points.iter().map(|point| (point.cores, point.efficiency(), point.num_jobs as f64))),
+            validated => serial_fraction(validated.iter().map(|(cores, efficiency)| (*cores, *efficiency, 1.0))),
+        };
+        Self { points, serial_fraction }
+    }
+
+    /// A job's wall time, had it run on `at_cores`. Without a fit, the longest that it could be.
+    pub fn wall_minutes(&self, sample: &Sample, wall_s: f64, at_cores: Option<u16>) -> f64 {
+        let ratio = match (at_cores.filter(|at| sample.cores > 0 && sample.cores != *at), self.serial_fraction) {
+            (None, _) => 1.0,
+            (Some(at), Some(serial_fraction)) => wall_ratio(serial_fraction, sample.cores, at),
+            (Some(at), None) => wall_ratio(0.0, sample.cores, at).max(1.0),
+        };
+        ratio * wall_s / 60.0
+    }
+}
+
+/// The weighted mean of what each `(cores, efficiency, weight)` implies: f = (1/e - 1) / (c - 1).
+fn serial_fraction(points: impl Iterator<Item = (u16, f64, f64)>) -> Option<f64> {
+    let (mut sum, mut total_weight) = (0.0, 0.0);
+    for (cores, efficiency, weight) in points.filter(|(cores, _, _)| *cores > 1) {
+        sum += weight * ((1.0 / efficiency - 1.0) / f64::from(cores - 1)).clamp(0.0, 1.0);
+        total_weight += weight;
+    }
+    (total_weight > 0.0).then(|| sum / total_weight)
+}
