@@ -1,0 +1,149 @@
+//! The list of tasks, across all replicas, by what they waste.
+
+use axum::Json;
+use axum::extract::{Query, State};
+use axum::http::HeaderMap;
+use axum::response::Html;
+use maud::html;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+use super::App;
+use super::peers::FORWARDED;
+use crate::advice::update::Update;
+use crate::advice::waste::Waste;
+use crate::policy::Trail;
+use crate::report::html;
+use crate::report::table::{ADVICE_HEADER, advice_row};
+use crate::service::tasks::Tasks;
+
+const MAX_ROWS: usize = 100;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Search {
+    q: String,
+    sort: Sort,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+enum Sort {
+    #[default]
+    Memory,
+    Time,
+}
+
+impl Search {
+    fn worse_first(&self, a: Waste, b: Waste) -> std::cmp::Ordering {
+        let (by_memory, by_time) =
+            (b.memory_gb_hours.total_cmp(&a.memory_gb_hours), b.wall_hours.total_cmp(&a.wall_hours));
+        if self.sort == Sort::Memory { by_memory.then(by_time) } else { by_time.then(by_memory) }
+    }
+
+    fn query(&self, sort: Sort) -> String {
+        format!("?q={}&sort={sort}", utf8_percent_encode(&self.q, NON_ALPHANUMERIC))
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Listing {
+    matched: usize,
+    /// Whether every partition's owner answered.
+    complete: bool,
+    partitions: Vec<i32>,
+    tasks: Vec<Listed>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Listed {
+    waste: Waste,
+    update: Update,
+}
+
+fn local(tasks: &Tasks, search: &Search) -> Listing {
+    let wanted = search.q.trim().to_lowercase();
+    let mut entries: Vec<_> = tasks
+        .entries()
+        .filter(|entry| wanted.is_empty() || entry.key.as_str().to_lowercase().contains(&wanted))
+        .collect();
+    let matched = entries.len();
+    if matched > MAX_ROWS {
+        entries.select_nth_unstable_by(MAX_ROWS, |a, b| {
+            search.worse_first(a.waste, b.waste).then_with(|| a.key.cmp(&b.key))
+        });
+    }
+    let listed = entries
+        .into_iter()
+        .take(MAX_ROWS)
+        .map(|entry| Listed { waste: entry.waste, update: tasks.assess(entry, &mut Trail::default()).update });
+    let replayed = tasks.shards.iter().filter(|(_, shard)| shard.replay_until.is_none());
+    Listing {
+        matched,
+        complete: false,
+        partitions: replayed.map(|(partition, _)| *partition).collect(),
+        tasks: listed.collect(),
+    }
+}
+
+async fn gather(app: &App, search: &Search, is_forwarded: bool) -> Listing {
+    let wanted = search.clone();
+    let mut listing = app.shared.ask(move |tasks| local(tasks, &wanted)).await.unwrap_or_default();
+    let has_all = |listing: &Listing| {
+        app.shared.layout.get().is_some_and(|layout| listing.partitions.len() >= layout.observations as usize)
+    };
+    if !is_forwarded && !has_all(&listing) {
+        let uri = format!("/api/tasks{}", search.query(search.sort)).parse().unwrap_or_default();
+        let answers = app.peers.clone().ask_others(listing.partitions.clone(), uri).await;
+        for other in
+            answers.into_iter().flatten().flatten().filter_map(|body| serde_json::from_slice::<Listing>(&body).ok())
+        {
+            listing.matched += other.matched;
+            listing.partitions.extend(other.partitions);
+            listing.tasks.extend(other.tasks);
+        }
+    }
+    listing.partitions.sort_unstable();
+    listing.partitions.dedup();
+    listing.complete = has_all(&listing);
+    listing.tasks.sort_by(|a, b| search.worse_first(a.waste, b.waste).then_with(|| a.update.task.cmp(&b.update.task)));
+    listing.tasks.truncate(MAX_ROWS);
+    listing
+}
+
+pub async fn json(State(app): State<App>, Query(search): Query<Search>, headers: HeaderMap) -> Json<Listing> {
+    Json(gather(&app, &search, headers.contains_key(FORWARDED)).await)
+}
+
+pub async fn page(State(app): State<App>, Query(search): Query<Search>) -> Html<String> {
+    let listing = gather(&app, &search, false).await;
+    let sorter = |sort: Sort, title: &str| html! { th { @if sort == search.sort { (title) " ▾" } @else { a href=(search.query(sort)) { (title) } } } };
+    let body = html! {
+        h1 { "jobsizer" }
+        form {
+            input type="search" name="q" value=(search.q) placeholder="Part of a task's name" aria-label="Search tasks";
+            input type="hidden" name="sort" value=(search.sort);
+            button { "Search" }
+        }
+        @if !listing.complete { p.warning { "Some tasks are missing: a replica is replaying, or did not answer." } }
+        p.quiet { (listing.tasks.len()) " of " (listing.matched) " tasks. Columns show requested -> advised; a dash is no advice." }
+        table {
+            tr {
+                @for title in ADVICE_HEADER { th { (title) } }
+                (sorter(Sort::Memory, "unused GB-hours"))
+                (sorter(Sort::Time, "unused hours"))
+            }
+            @for Listed { waste, update } in &listing.tasks {
+                @let cells = advice_row(update);
+                tr {
+                    td { a href={ "task?key=" (utf8_percent_encode(&cells[0], NON_ALPHANUMERIC)) } { (cells[0]) } }
+                    @for cell in &cells[1..] { td { (cell) } }
+                    td { (format!("{:.1}", waste.memory_gb_hours)) }
+                    td { (format!("{:.1}", waste.wall_hours)) }
+                }
+            }
+        }
+    };
+    Html(html::page("jobsizer", body).into_string())
+}
