@@ -1,0 +1,170 @@
+//! Replays history through the service's own window and policy code.
+
+mod score;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use self::score::{MemoryScore, Tally, WallScore};
+use crate::advice::Advisor;
+use crate::policy::{Task, Trail};
+use crate::records::Observation;
+use crate::records::sample::{Sample, Stage};
+use crate::records::task::TaskKey;
+use crate::window::{Filter, Window};
+
+/// The service works in passes and damps its output, so it is never fresher than this: a large
+/// task is sized again each time that its window has taken in a 500th of its size.
+const SAMPLES_PER_NEW_RECORD: usize = 500;
+
+#[derive(Default)]
+pub struct History(BTreeMap<TaskKey, TaskHistory>);
+
+#[derive(Default)]
+struct TaskHistory {
+    /// Every record, snapshots and superseded ones too.
+    records: Vec<Sample>,
+    /// The id and the standing record of each finished job.
+    jobs: HashMap<u64, (String, Sample)>,
+}
+
+/// The advice in force when a job started.
+#[derive(Clone, Debug, Default)]
+pub struct Decision {
+    wall_min: Option<u32>,
+    ladder_mb: Arc<[u32]>,
+}
+
+pub struct Decided<'h> {
+    key: &'h TaskKey,
+    jobs: Vec<(&'h str, &'h Sample, Decision)>,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub policy: &'static str,
+    pub wall: Option<WallScore>,
+    pub memory: Option<MemoryScore>,
+}
+
+pub struct Gain {
+    pub key: TaskKey,
+    pub num_jobs: usize,
+    pub memory_gb_hours: f64,
+    pub wall_hours: f64,
+}
+
+impl History {
+    /// Returns whether the job was there already.
+    pub fn add(&mut self, observation: &Observation) -> bool {
+        let (task, sample) = (self.0.entry(observation.key.clone()).or_default(), observation.sample);
+        task.records.push(sample);
+        if sample.stage == Stage::Running {
+            return false;
+        }
+        let num_before = task.jobs.len();
+        let (_, standing) = task.jobs.entry(sample.job).or_insert_with(|| (observation.job_id.clone(), sample));
+        *standing = std::cmp::max_by(*standing, sample, Sample::precedence);
+        task.jobs.len() == num_before
+    }
+
+    /// Without an advisor, every job runs as it was requested.
+    pub fn replay(&self, advisor: Option<&Advisor>, is_retried: bool) -> Vec<Decided<'_>> {
+        self.0.par_iter().map(|(key, task)| task.replay(key, advisor, is_retried)).collect()
+    }
+
+    /// The window as it stands at the end of the history.
+    pub fn window(&self, key: &TaskKey, advisor: &Advisor) -> Window {
+        let mut window = Window::default();
+        for record in &self.0[key].records {
+            window.insert(*record, &advisor.limits);
+        }
+        window
+    }
+}
+
+impl TaskHistory {
+    fn replay<'h>(&'h self, key: &'h TaskKey, advisor: Option<&Advisor>, is_retried: bool) -> Decided<'h> {
+        let mut jobs: Vec<_> = self.jobs.values().map(|(id, job)| (id.as_str(), job, Decision::default())).collect();
+        jobs.sort_unstable_by_key(|(id, job, _)| (job.start_s, *id));
+        let Some(advisor) = advisor else {
+            return Decided { key, jobs };
+        };
+        let mut records: Vec<&Sample> = self.records.iter().collect();
+        records.sort_unstable();
+        records.dedup();
+        let mut records = records.into_iter().peekable();
+        let (mut window, mut in_force, mut num_new) = (Window::default(), Decision::default(), 0);
+        for (_, job, decision) in &mut jobs {
+            while let Some(record) = records.next_if(|record| record.end_s < job.start_s) {
+                window.insert(*record, &advisor.limits);
+                num_new += 1;
+            }
+            if num_new * SAMPLES_PER_NEW_RECORD > window.num_samples() {
+                (in_force, num_new) = (decide(key, &window, advisor, is_retried), 0);
+            }
+            *decision = in_force.clone();
+        }
+        Decided { key, jobs }
+    }
+}
+
+fn decide(key: &TaskKey, window: &Window, advisor: &Advisor, is_retried: bool) -> Decision {
+    let jobs = window.jobs(&advisor.limits, &Filter::default());
+    let sizes = Task::new(&jobs, advisor.policies.for_task(key)).advise(&mut Trail::default()).sizes();
+    let memory = sizes.memory.unwrap_or_default();
+    let ladder_mb = if is_retried { memory.ladder_mb.into() } else { memory.request_mb.into_iter().collect() };
+    Decision { wall_min: sizes.wall_time.map(|wall| wall.estimated_minutes), ladder_mb }
+}
+
+fn tally<'a>(tasks: impl IntoIterator<Item = &'a Decided<'a>>) -> Tally {
+    let mut tally = Tally::default();
+    tasks.into_iter().flat_map(|task| &task.jobs).for_each(|(_, job, decision)| tally.add(job, decision));
+    tally
+}
+
+pub fn score(policy: &'static str, tasks: &[Decided]) -> Row {
+    let tally = tally(tasks);
+    Row { policy, wall: tally.wall(), memory: tally.memory() }
+}
+
+/// The tasks with the largest share of all that was gained, in memory and in time together.
+pub fn largest_gains(as_requested: &[Decided], as_advised: &[Decided], max_tasks: usize) -> Vec<Gain> {
+    let gain = |(before, after): (&Decided, &Decided)| {
+        let advised = tally([after]);
+        let memory_gb_hours = tally([before]).wasted_gb_hours() - advised.wasted_gb_hours();
+        Gain {
+            key: after.key.clone(),
+            num_jobs: after.jobs.len(),
+            memory_gb_hours,
+            wall_hours: advised.recovered_hours(),
+        }
+    };
+    let mut gains: Vec<Gain> = as_requested.iter().zip(as_advised).map(gain).collect();
+    let total = |of: fn(&Gain) -> f64| gains.iter().map(|gain| of(gain).max(0.0)).sum::<f64>().max(f64::MIN_POSITIVE);
+    let (all_gb_hours, all_hours) = (total(|gain| gain.memory_gb_hours), total(|gain| gain.wall_hours));
+    let share = |gain: &Gain| gain.memory_gb_hours.max(0.0) / all_gb_hours + gain.wall_hours / all_hours;
+    gains.retain(|gain| share(gain) > 0.0);
+    gains.sort_by(|a, b| share(b).total_cmp(&share(a)));
+    gains.truncate(max_tasks);
+    gains
+}
+
+pub fn write_decisions(tasks: &[Decided], out: impl Write) -> Result<()> {
+    let mut csv = csv::Writer::from_writer(out);
+    csv.write_record(["job_id", "wall_min", "memory_mb"])?;
+    for (id, _, decision) in tasks.iter().flat_map(|task| &task.jobs) {
+        // The apostrophe keeps a spreadsheet from running an id as a formula.
+        let is_formula = id.starts_with(['=', '+', '-', '@', '\t', '\r']) && id.parse::<f64>().is_err();
+        let ladder: Vec<String> = decision.ladder_mb.iter().map(u32::to_string).collect();
+        let wall_min = decision.wall_min.map(|minutes| minutes.to_string()).unwrap_or_default();
+        csv.write_record([format!("{}{id}", if is_formula { "'" } else { "" }), wall_min, ladder.join(";")])?;
+    }
+    Ok(csv.flush()?)
+}

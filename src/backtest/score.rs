@@ -1,0 +1,108 @@
+//! Scores decisions against what the jobs really used. Only timed successes are scored.
+
+use serde::Serialize;
+
+use super::Decision;
+use crate::records::sample::Sample;
+
+const MB_S_PER_GB_HOUR: f64 = 1024.0 * 3600.0;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    num_timed: usize,
+    num_tuned: usize,
+    num_overran: usize,
+    slack_min: f64,
+    recovered_min: f64,
+    num_weighed: usize,
+    num_killed: usize,
+    used_mb_s: f64,
+    reserved_mb_s: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct WallScore {
+    pub jobs: usize,
+    pub tuned_pct: f64,
+    pub overrun_pct: f64,
+    pub recovered_pct: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct MemoryScore {
+    pub jobs: usize,
+    pub waste_gbh: f64,
+    pub efficiency_pct: f64,
+    pub killed_pct: f64,
+}
+
+impl Tally {
+    pub fn add(&mut self, job: &Sample, decision: &Decision) {
+        let Some(wall_s) = job.wall_s.get().filter(|_| job.succeeded()) else {
+            return;
+        };
+        if let Some(requested_min) = job.requested_wall_min.get() {
+            self.num_timed += 1;
+            self.slack_min += (requested_min - wall_s / 60.0).max(0.0);
+            // An estimate above the request counts as the request, and an overrun gives nothing back.
+            if let Some(estimate_min) = decision.wall_min.map(f64::from).filter(|minutes| *minutes < requested_min) {
+                let has_overrun = wall_s / 60.0 > estimate_min;
+                self.num_tuned += 1;
+                self.num_overran += usize::from(has_overrun);
+                self.recovered_min += if has_overrun { 0.0 } else { requested_min - estimate_min };
+            }
+        }
+        if let Some((requested_mb, peak_mb)) = job.requested_mb.get().zip(job.used_mb.get()) {
+            let attempts_mb = attempts_mb(&decision.ladder_mb, requested_mb, peak_mb);
+            self.num_weighed += 1;
+            self.num_killed += usize::from(attempts_mb.len() > 1);
+            self.used_mb_s += wall_s * peak_mb;
+            self.reserved_mb_s += wall_s * attempts_mb.iter().sum::<f64>();
+        }
+    }
+
+    pub fn wasted_gb_hours(&self) -> f64 {
+        (self.reserved_mb_s - self.used_mb_s) / MB_S_PER_GB_HOUR
+    }
+
+    pub fn recovered_hours(&self) -> f64 {
+        self.recovered_min / 60.0
+    }
+
+    pub fn wall(&self) -> Option<WallScore> {
+        (self.num_timed > 0).then(|| WallScore {
+            jobs: self.num_timed,
+            tuned_pct: percent(self.num_tuned as f64, self.num_timed as f64),
+            overrun_pct: percent(self.num_overran as f64, self.num_tuned as f64),
+            recovered_pct: percent(self.recovered_min, self.slack_min),
+        })
+    }
+
+    pub fn memory(&self) -> Option<MemoryScore> {
+        (self.num_weighed > 0).then(|| MemoryScore {
+            jobs: self.num_weighed,
+            waste_gbh: (100.0 * self.wasted_gb_hours()).round() / 100.0,
+            efficiency_pct: percent(self.used_mb_s, self.reserved_mb_s),
+            killed_pct: percent(self.num_killed as f64, self.num_weighed as f64),
+        })
+    }
+}
+
+/// The ladder, then the request, then doublings, until one is enough. Each is charged for the
+/// job's whole wall time.
+fn attempts_mb(ladder_mb: &[u32], requested_mb: f64, peak_mb: f64) -> Vec<f64> {
+    let mut tried: Vec<f64> = Vec::new();
+    for rung_mb in ladder_mb.iter().map(|mb| f64::from(*mb)).chain([requested_mb]) {
+        if tried.last().is_none_or(|last_mb| *last_mb < rung_mb.min(peak_mb)) {
+            tried.push(rung_mb);
+        }
+    }
+    while let Some(&last_mb) = tried.last().filter(|last_mb| **last_mb < peak_mb) {
+        tried.push(2.0 * last_mb.max(1.0));
+    }
+    tried
+}
+
+fn percent(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { (10_000.0 * part / whole).round() / 100.0 } else { 0.0 }
+}

@@ -1,0 +1,97 @@
+//! `doctor` only reads: it creates no topic, writes no message and commits no offset.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use rdkafka::{Message, Offset};
+
+use crate::config::Config;
+use crate::files::Origin;
+use crate::files::summary::Summary;
+use crate::kafka::tail::Tail;
+use crate::kafka::topics::{self, Cluster, Purpose};
+use crate::records::Reader;
+
+const SAMPLE_A_PARTITION: i64 = 100;
+/// A few bad records are routine.
+const MAX_REJECTED_SHARE: f64 = 0.05;
+
+#[derive(Default)]
+struct Findings {
+    num_problems: usize,
+}
+
+impl Findings {
+    fn report(&mut self, subject: &str, result: Result<String>) -> Result<bool> {
+        self.num_problems += usize::from(result.is_err());
+        match &result {
+            Ok(found) => super::print(format!("ok    {subject}: {found}")),
+            Err(error) => super::print(format!("FAIL  {subject}: {error:#}")),
+        }
+        .and(Ok(result.is_ok()))
+    }
+}
+
+pub fn run(mut config: Config) -> Result<()> {
+    config.window.use_service_age();
+    let mut findings = Findings::default();
+    findings.report("configuration", Ok("valid".into()))?;
+    let cluster = Cluster::connect(&config.kafka)?;
+    let counts = match cluster.partition_counts() {
+        Ok(counts) => counts,
+        Err(error) => {
+            let remedy = "check kafka.brokers, and the TLS and SASL settings in kafka.properties";
+            findings.report("brokers", Err(anyhow::anyhow!("{error:#}; {remedy}")))?;
+            bail!("1 problem");
+        }
+    };
+    findings.report("brokers", Ok(format!("{} answer", config.kafka.brokers)))?;
+
+    for (topic, purpose) in topics::all(&config) {
+        let result = match counts.get(topic) {
+            Some(num_partitions) => check_topic(&config, topic, *num_partitions, purpose),
+            None => Err(anyhow::anyhow!("missing, or hidden from this user; `jobsizer run` creates it if it may")),
+        };
+        findings.report(&format!("topic {topic}"), result)?;
+    }
+    if let Ok(layout) = cluster.layout(&config) {
+        findings
+            .report("cleanup policies", cluster.check_cleanup(&config).map(|()| "nothing needed is deleted".into()))?;
+        findings.report(
+            "partition counts and versions",
+            cluster.check_contents(&config, layout).map(|()| "as they were written".into()),
+        )?;
+    }
+    ensure!(findings.num_problems == 0, "{} to fix", findings.num_problems);
+    Ok(())
+}
+
+fn check_topic(config: &Config, topic: &str, num_partitions: i32, purpose: Purpose) -> Result<String> {
+    let reader = Reader::new(&config.records, config.window.max_age)?;
+    let mut summary = Summary::default();
+    let mut num_read = 0;
+    Tail::open_at(&config.kafka, topic, 0..num_partitions, Offset::OffsetTail(SAMPLE_A_PARTITION))?.catch_up(
+        |message| {
+            if purpose == Purpose::Input {
+                let place = format!("{topic}:{}", message.partition());
+                let reading = reader.read_message(message.payload().unwrap_or_default(), crate::now_s());
+                summary.count(Origin { path: Path::new(&place), line: message.offset() as u64 }, &reading, false);
+                num_read += 1;
+            }
+            Ok(())
+        },
+    )?;
+    let readable = format!("readable, partitions: {num_partitions}");
+    match purpose {
+        Purpose::Input if num_read == 0 => Ok(format!("{readable}; it is empty, and `jobsizer feed` can fill it")),
+        Purpose::Input
+            if summary.num_used() == 0 || summary.num_rejected() as f64 > MAX_REJECTED_SHARE * f64::from(num_read) =>
+        {
+            bail!(
+                "too little of the latest input is usable; mend its producer, or map its names in [records.attributes]. {summary}"
+            )
+        }
+        Purpose::Input => Ok(format!("{readable}; the latest {summary}")),
+        _ => Ok(readable),
+    }
+}

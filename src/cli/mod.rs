@@ -1,0 +1,115 @@
+//! The command line. Results go to stdout; logs, progress and summaries go to stderr.
+
+mod advise;
+mod backtest;
+mod controls;
+mod demo;
+mod doctor;
+mod explain;
+mod feed;
+mod repartition;
+mod run;
+mod status;
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::advice::update::Update;
+use crate::{config, kafka, logging, report};
+
+const EXAMPLES: &str = "\
+Examples:
+  jobsizer demo                               See the whole pipeline, with no server
+  condor_history -long | jobsizer advise -    Advice from your own history
+  jobsizer backtest history --html out.html   What it would have saved
+  jobsizer run --brokers kafka1:9092          The service";
+
+/// Right-sizes batch jobs: wall time, cores and memory, from the jobs that have finished.
+#[derive(Parser)]
+#[command(name = "jobsizer", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// A TOML configuration file [env: JOBSIZER_CONFIG]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Configuration")]
+    config: Option<PathBuf>,
+    /// Sets one key, such as policy.min_jobs=10; so does JOBSIZER_POLICY_MIN_JOBS=10
+    #[arg(long, global = true, value_name = "KEY=VALUE", help_heading = "Configuration")]
+    set: Vec<String>,
+    /// Short for --set kafka.brokers=HOST:PORT
+    #[arg(long, global = true, value_name = "HOST:PORT", help_heading = "Configuration")]
+    brokers: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Args),
+    Advise(advise::Args),
+    Explain(explain::Args),
+    Backtest(backtest::Args),
+    Run(run::Args),
+    Feed(feed::Args),
+    Pin(controls::Pin),
+    Exclude(controls::Exclude),
+    Reset(controls::Reset),
+    Freeze(controls::Freeze),
+    Status(status::Args),
+    /// Checks the configuration, the brokers, the topics and the input, and says what to fix
+    #[command(after_help = "Example:\n  jobsizer doctor --config /etc/jobsizer/jobsizer.toml")]
+    Doctor,
+    Repartition(repartition::Args),
+    /// Prints a completion script for a shell
+    #[command(after_help = "Example:\n  source <(jobsizer completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+pub fn run() -> Result<()> {
+    let cli = Cli::parse();
+    let variables: Vec<(String, String)> = std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
+        .collect();
+    let settings: Vec<String> =
+        cli.set.into_iter().chain(cli.brokers.map(|brokers| format!("kafka.brokers={brokers}"))).collect();
+    let config = config::load(cli.config.as_deref(), &variables, &settings)?;
+    logging::init(config.log);
+    kafka::client::check_properties(&config.kafka)?;
+    match cli.command {
+        Command::Demo(args) => args.run(config),
+        Command::Advise(args) => args.run(config),
+        Command::Explain(args) => args.run(config),
+        Command::Backtest(args) => args.run(&config),
+        Command::Run(args) => args.run(config),
+        Command::Feed(args) => args.run(&config),
+        Command::Pin(args) => args.run(&config),
+        Command::Exclude(args) => args.run(&config),
+        Command::Reset(args) => args.run(&config),
+        Command::Freeze(args) => args.run(&config),
+        Command::Status(args) => args.run(&config),
+        Command::Doctor => doctor::run(config),
+        Command::Repartition(args) => args.run(&config),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "jobsizer", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
+    }
+}
+
+/// Unlike `println!`, this does not panic when the reader has gone.
+fn print(text: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+fn print_updates(updates: &[Update], is_json: bool) -> Result<()> {
+    if !is_json {
+        return if updates.is_empty() { Ok(()) } else { print(report::table::advice(updates)) };
+    }
+    let mut out = BufWriter::new(io::stdout().lock());
+    updates.iter().try_for_each(|update| writeln!(out, "{}", update.to_json()))?;
+    Ok(out.flush()?)
+}
