@@ -1,0 +1,118 @@
+//! Apache Kafka, started by the script `tests/system/kafka`, and plain clients of it.
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+use rdkafka::message::OwnedMessage;
+use rdkafka::producer::{FutureProducer, FutureRecord};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+
+use super::{DEADLINE, eventually};
+
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/system/kafka");
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Cluster {
+    /// `HOST:PORT`, separated by commas.
+    pub brokers: String,
+    dir: PathBuf,
+    /// Ends the cluster when its standard input closes, which happens however the tests end.
+    reaper: Child,
+}
+
+impl Cluster {
+    /// The one broker of all tests that do it no harm. It also has a SASL_SSL listener.
+    pub fn shared() -> &'static Self {
+        static SHARED: OnceLock<Cluster> = OnceLock::new();
+        SHARED.get_or_init(|| Self::start(&[("KAFKA_SECURE", "1")]))
+    }
+
+    /// A cluster of the caller's own. `shape` holds the script's environment variables.
+    pub fn start(shape: &[(&str, &str)]) -> Self {
+        let dir = tempfile::Builder::new().prefix("jobsizer-kafka-").tempdir().unwrap().keep();
+        let reap = r#"read -r _; for node in "$1"/node-*; do "$0" kill "$1" "${node##*-}"; done; rm -rf "$1""#;
+        let mut reaper = Command::new("bash");
+        reaper.args(["-c", reap, SCRIPT]).arg(&dir).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        // In a group of its own, it survives the Ctrl-C that ends the tests.
+        let mut cluster = Self { brokers: String::new(), reaper: reaper.process_group(0).spawn().unwrap(), dir };
+        cluster.brokers = stdout_of(Command::new(SCRIPT).arg("start").arg(&cluster.dir).envs(shape.iter().copied()));
+        cluster
+    }
+
+    /// Runs one of Kafka's own tools against this cluster, and returns its output.
+    pub fn tool(&self, name: &str, args: &[&str]) -> String {
+        stdout_of(Command::new(SCRIPT).args(["tool", name, "--bootstrap-server", &self.brokers]).args(args))
+    }
+
+    /// Returns once Kafka has acknowledged every record.
+    pub fn send<'a>(&self, records: impl IntoIterator<Item = FutureRecord<'a, [u8], [u8]>>) {
+        let mut settings = self.settings();
+        settings.set("enable.idempotence", "true").set("queue.buffering.max.messages", "0");
+        let producer: FutureProducer = settings.set("compression.type", "lz4").create().unwrap();
+        let deliveries: Vec<_> = records.into_iter().map(|record| producer.send_result(record).unwrap()).collect();
+        block_on(async {
+            for delivery in deliveries {
+                delivery.await.unwrap().unwrap();
+            }
+        });
+    }
+
+    /// Everything that the topic holds, in order within each partition. Waits for it to exist.
+    pub fn read(&self, topic: &str) -> Vec<OwnedMessage> {
+        let mut settings = self.settings();
+        settings.set("group.id", "tests").set("enable.auto.commit", "false").set("enable.partition.eof", "true");
+        settings.set("fetch.wait.max.ms", "10").set("fetch.queue.backoff.ms", "10");
+        let consumer: BaseConsumer = settings.create().unwrap();
+        let mut behind: Vec<i32> = (0..count_partitions(&consumer, topic)).collect();
+        let mut list = TopicPartitionList::new();
+        behind.iter().for_each(|partition| list.add_partition_offset(topic, *partition, Offset::Beginning).unwrap());
+        consumer.assign(&list).unwrap();
+        let (start, mut messages) = (Instant::now(), Vec::new());
+        while !behind.is_empty() {
+            match consumer.poll(Duration::from_millis(100)) {
+                Some(Ok(message)) => messages.push(message.detach()),
+                Some(Err(KafkaError::PartitionEOF(partition))) => behind.retain(|other| *other != partition),
+                other => assert!(start.elapsed() < DEADLINE, "cannot read {topic}: {other:?}"),
+            }
+        }
+        messages
+    }
+
+    fn settings(&self) -> ClientConfig {
+        let mut settings = ClientConfig::new();
+        settings.set("bootstrap.servers", &self.brokers).set("allow.auto.create.topics", "false");
+        settings
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        // Waiting closes the reaper's input first.
+        self.reaper.wait().unwrap();
+    }
+}
+
+fn count_partitions(consumer: &BaseConsumer, topic: &str) -> i32 {
+    eventually(&format!("topic {topic}"), || {
+        let metadata = consumer.fetch_metadata(Some(topic), REQUEST_TIMEOUT).map_err(|error| error.to_string())?;
+        match metadata.topics()[0].partitions().len() {
+            0 => Err(format!("{:?}", metadata.topics()[0].error())),
+            count => Ok(count as i32),
+        }
+    })
+}
+
+fn stdout_of(command: &mut Command) -> String {
+    let output = command.stdin(Stdio::null()).output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).trim().to_owned()
+}
+
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
+}

@@ -1,0 +1,34 @@
+//! Starts Kafka and the program, and waits for what they do.
+
+mod cluster;
+mod pipeline;
+mod process;
+mod records;
+
+use std::fmt::Debug;
+use std::time::{Duration, Instant};
+
+pub use self::cluster::Cluster;
+pub use self::pipeline::Pipeline;
+pub use self::records::sample_history;
+
+/// Only a failing test waits this long, so it can allow for a very busy machine.
+pub const DEADLINE: Duration = Duration::from_secs(180);
+
+/// Tries until `attempt` succeeds. At the deadline, the test fails with the last error.
+#[track_caller]
+pub fn eventually<T, E: Debug>(what: &str, mut attempt: impl FnMut() -> Result<T, E>) -> T {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(error) => assert!(start.elapsed() < DEADLINE, "gave up waiting for {what}: {error:#?}"),
+        }
+        std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(50), Duration::from_secs(1)));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut is_true: impl FnMut() -> bool) {
+    eventually(what, || if is_true() { Ok(()) } else { Err("it is still false") });
+}

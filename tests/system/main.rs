@@ -1,0 +1,6 @@
+//! The real program against real servers: `cargo test --test system`.
+//!
+//! Each test keeps its processes' output under `target/tmp/system/`.
+
+mod harness;
+mod pipeline;
