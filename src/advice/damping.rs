@@ -198,7 +198,7 @@ mod tests {
     #[test]
     fn changes_toward_safety_go_at_once_and_others_must_be_large() {
         assert_eq!(after(0, None, minutes(136)), Some(Cause::Change));
-        assert_eq!(after(0, None, minutes(120)), None, "11%, but one step");
+        assert_eq!(after(0, None, minutes(125)), None, "two steps, but 7%");
         assert_eq!(after(0, None, minutes(115)), Some(Cause::Change));
         let request = |mb| move |update: &mut Update| update.sizes.memory.as_mut().unwrap().request_mb = mb;
         assert_eq!(after(0, None, request(Some(3850))), None, "eight steps, but 9%");
@@ -213,7 +213,7 @@ mod tests {
         let (mut last, mut num_messages) = (None, 0);
         for round in 0..1000 {
             let mut update = golden();
-            minutes(if round % 2 == 0 { 120 } else { 135 })(&mut update);
+            minutes(if round % 2 == 0 { 35 } else { 40 })(&mut update);
             if DAMPER.decide(last.as_ref(), &mut update, None, Some(golden().as_of.timestamp())).is_some() {
                 (last, num_messages) = (Some(published(&update)), num_messages + 1);
             }

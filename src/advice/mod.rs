@@ -4,6 +4,8 @@
 pub mod controls;
 pub mod damping;
 
+#[cfg(test)]
+mod invariance;
 pub mod update;
 pub mod waste;
 

@@ -34,7 +34,7 @@ pub fn round_up(value: f64, step: u32) -> u32 {
 pub fn wall_step_minutes(minutes: f64) -> u32 {
     match minutes {
         ..=10.0 => 1,
-        ..=120.0 => 5,
+        ..=180.0 => 5,
         ..=720.0 => 15,
         _ => 30,
     }

@@ -56,3 +56,31 @@ impl Reader {
 fn quoted(text: &str) -> String {
     serde_json::to_string(text).expect("a string always serialises")
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::PathBuf;
+
+    use super::*;
+    use crate::config::RecordsConfig;
+
+    #[test]
+    fn a_projection_reads_as_its_record_does_and_drops_what_is_personal() {
+        let (reader, now_s) = (Reader::new(&RecordsConfig::default(), None).unwrap(), i64::from(u32::MAX));
+        let samples = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/samples");
+        let files = ["history.gz", "condor_history.jsonl", "adstash.json.gz", "spider-wmagent-pss-kill.json"]
+            .map(|name| samples.join(name));
+        let both = |record: &Record| (reader.read(record, now_s), reader.project(record));
+        let mut num_records = 0;
+        crate::files::scan(&files, &reader, both, |_: crate::files::Origin, parsed: Result<(_, String), _>| {
+            let (reading, json) = parsed.unwrap();
+            assert_eq!(reader.read_message(json.as_bytes(), now_s), reading);
+            assert!(!json.contains("/var/lib") && !json.contains("by user") && !json.contains("Args"), "{json}");
+            assert_eq!(json.contains("Owner"), json.contains("nightly-sim"), "{json}");
+            num_records += 1;
+            Ok(())
+        })
+        .unwrap();
+        assert_eq!(num_records, 3 * 71 + 1);
+    }
+}

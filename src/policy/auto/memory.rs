@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Settled, knob, ladder};
+use super::{Settled, ladder};
 use crate::policy::sizes::Memory;
 use crate::policy::steps::{by_cores, ceil_u32, mean, memory_step_mb, quantile, round_up, static_slope_mb};
 use crate::policy::{Part, Resource, Task, Trail};
@@ -172,22 +172,23 @@ fn single_request(task: &Task, needs: &[Need], num_settled: usize, trail: &mut T
 }
 
 fn ladder_mb(task: &Task, needs: &[Need], trail: &mut Trail) -> Vec<u32> {
-    let padding = knob("LA", 0.01) + knob("LB", 0.5) / needs.len() as f64;
+    let padding = 0.01 + 0.5 / needs.len() as f64;
     let mean_wall_s = mean(needs.iter().filter_map(|need| need.wall_s)).unwrap_or(1.0);
     let mut time_s_by_mb: BTreeMap<u32, f64> = BTreeMap::new();
     for need in needs {
         *time_s_by_mb.entry(need.asked_mb(padding, task)).or_default() += need.wall_s.unwrap_or(mean_wall_s);
     }
-    // One imaginary job beyond the largest keeps a small sample from hiding the tail.
+    // Half an imaginary job beyond the largest, as in the Jeffreys prior for an event not yet seen,
+    // keeps a small sample from hiding the tail.
     let largest_mb = *time_s_by_mb.keys().next_back().expect("there is a need");
     let beyond_mb = |rung_mb: u32| {
-        let next_mb = rounded_mb(f64::from(rung_mb) * knob("G", 2.0), task);
+        let next_mb = rounded_mb(f64::from(rung_mb) * 2.0, task);
         task.requested
             .memory_mb
             .filter(|request_mb| *request_mb > rung_mb)
             .map_or(next_mb, |request_mb| request_mb.min(next_mb))
     };
-    *time_s_by_mb.entry(beyond_mb(largest_mb)).or_default() += knob("W", 1.0) * mean_wall_s;
+    *time_s_by_mb.entry(beyond_mb(largest_mb)).or_default() += 0.5 * mean_wall_s;
     let mut ladder_mb = ladder::cheapest(&time_s_by_mb.into_iter().collect::<Vec<_>>());
     trail.note(
         Resource::Memory,

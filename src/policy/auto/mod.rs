@@ -64,10 +64,3 @@ impl Settled {
         f64::from(sample.start_s) <= self.started_by_s
     }
 }
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    static K: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    K.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
-}

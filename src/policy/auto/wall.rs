@@ -1,7 +1,7 @@
 //! Wall time: an estimate that at least 99% of jobs fit.
 
 use super::scaling::Scaling;
-use super::{Settled, is_stuck, knob, survival};
+use super::{Settled, is_stuck, survival};
 use crate::policy::sizes::WallTime;
 use crate::policy::steps::{quantile, quantile_of, round_up, wall_step_minutes};
 use crate::policy::{Abstention, Part, Resource, Task, Trail};
@@ -112,10 +112,7 @@ impl Estimator<'_> {
         }
         let tail_minutes = settled_tail.max(of_all).max(of_recent).max(of_tuned);
 
-        // The largest of few jobs understates the tail, and more so the wider they spread.
-        let spread = (tail_minutes / durations[durations.len() / 2]).ln().max(0.0);
-        let margin =
-            knob("A", 0.02) + (knob("B", 0.5) + knob("C", 3.0) * spread) / (num_jobs as f64).powf(knob("P", 0.5));
+        let (spread, margin) = margin(&durations, tail_minutes, num_jobs);
         note(format_args!(
             "the largest is {tail_minutes:.1} min; a spread of {spread:.2} over {num_jobs} jobs adds a margin of {:.0}%",
             100.0 * margin
@@ -137,8 +134,7 @@ impl Estimator<'_> {
     fn era_start_s(&self, timed: &[&Sample]) -> u32 {
         let mut starts: Vec<u32> =
             timed.iter().filter(|sample| self.settled.contains(sample)).map(|sample| sample.start_s).collect();
-        let era_jobs =
-            (knob("ERA", ERA_JOBS as f64) as usize).max(self.task.config.needs(self.task.config.min_wall_jobs));
+        let era_jobs = ERA_JOBS.max(self.task.config.needs(self.task.config.min_wall_jobs));
         starts.len().checked_sub(era_jobs).map_or(0, |index| *starts.select_nth_unstable(index).1)
     }
 
@@ -182,6 +178,15 @@ impl Estimator<'_> {
         }
         quantile_of(tuned.map(|sample| self.minutes(sample)), 980).unwrap_or(0.0)
     }
+}
+
+/// The largest of few jobs understates the tail, and more so the further it stands from the other
+/// slow jobs. That spread is taken over the slowest tenth, or ten jobs, or half: a crowd of quick
+/// jobs says nothing about the tail. Returns the spread and the margin, both as shares.
+fn margin(sorted_minutes: &[f64], tail_minutes: f64, num_jobs: usize) -> (f64, f64) {
+    let num_slowest = (sorted_minutes.len() / 10).max(10).min(sorted_minutes.len() / 2);
+    let spread = (tail_minutes / sorted_minutes[sorted_minutes.len() - 1 - num_slowest]).ln().max(0.0);
+    (spread, 0.01 + (0.25 + 3.0 * spread) / (num_jobs as f64).sqrt())
 }
 
 fn bounded(task: &Task, timed: &[&Sample], need: &Need, trail: &mut Trail) -> Part<WallTime> {

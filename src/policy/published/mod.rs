@@ -4,8 +4,6 @@ mod crab;
 mod pdmv;
 mod tovar;
 mod unified;
-#[cfg(test)]
-mod vectors;
 
 use super::sizes::{Cores, Memory};
 use super::steps::{mean, round_up};

@@ -1,0 +1,11 @@
+//! The commands that need no server, run as a user runs them.
+
+mod backtest;
+mod cores;
+mod demo;
+mod files;
+mod harness;
+mod memory;
+mod published;
+mod reading;
+mod wall_time;

@@ -1,0 +1,136 @@
+//! The quality of advice on real job logs, which are other people's data and not in this
+//! repository. `docs/method.md` says how to run this.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+/// A file below the folder that holds `traces/*.csv.gz` and the independent `tools/score.py`.
+fn data(path: &str) -> String {
+    let folder = std::env::var("TRACE_DATA").expect("set TRACE_DATA to the folder that holds traces/ and tools/");
+    PathBuf::from(folder).join(path).to_str().unwrap().to_owned()
+}
+
+fn json_from(program: &str, arguments: &[&str]) -> Vec<Value> {
+    let output = Command::new(program).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The independent scores of the default policy, which the product's own must agree with.
+fn scores(trace: &str, flags: &[&str]) -> Value {
+    let (trace, decisions) = (data(&format!("traces/{trace}.csv.gz")), tempfile::NamedTempFile::new().unwrap());
+    let decisions = decisions.path().to_str().unwrap();
+    let own = json_from(
+        env!("CARGO_BIN_EXE_jobsizer"),
+        &[&["backtest", &trace, "--policy=auto", "--json", "--decisions", decisions], flags].concat(),
+    );
+    let independent = json_from("python3", &[&data("tools/score.py"), &trace, decisions]).remove(0);
+    for (part, figures) in independent.as_object().unwrap() {
+        for (name, figure) in figures.as_object().into_iter().flatten() {
+            assert!(
+                (figure.as_f64().unwrap() - own[1][part][name].as_f64().unwrap()).abs() < 0.011,
+                "{trace}: {part}.{name}"
+            );
+        }
+    }
+    independent
+}
+
+fn rows(trace: &str) -> (String, Vec<Vec<String>>) {
+    let mut text = String::new();
+    flate2::read::GzDecoder::new(std::fs::File::open(data(&format!("traces/{trace}.csv.gz"))).unwrap())
+        .read_to_string(&mut text)
+        .unwrap();
+    let mut lines = text.lines();
+    (lines.next().unwrap().to_owned(), lines.map(|line| line.split(',').map(str::to_owned).collect()).collect())
+}
+
+fn advise<'r>(header: &str, rows: impl Iterator<Item = &'r Vec<String>>, settings: &[String]) -> Value {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, rows.fold(format!("{header}\n"), |text, row| text + "t," + &row[1..].join(",") + "\n"))
+        .unwrap();
+    let settings = settings.iter().flat_map(|setting| ["--set", setting]);
+    let arguments: Vec<&str> =
+        ["advise", "--json", file.path().to_str().unwrap()].into_iter().chain(settings).collect();
+    json_from(env!("CARGO_BIN_EXE_jobsizer"), &arguments).remove(0)
+}
+
+#[test]
+fn the_default_policy_meets_its_targets() {
+    let targets = [
+        ("lobster-cms", 1.0, 83.0, Some(2780.0)),
+        ("bioblast", 1.0, 91.0, Some(6.0)),
+        ("lanl-cm5", 2.0, 4.0, Some(55_000.0)),
+        ("ctc-sp2", 2.0, 2.0, None),
+        ("kth-sp2", 2.5, 0.3, None),
+    ];
+    for (trace, max_overrun_pct, min_recovered_pct, max_waste_gbh) in targets {
+        let scores = scores(trace, &[]);
+        assert!(scores["wall"]["overrun_pct"].as_f64().unwrap() <= max_overrun_pct, "{trace}: {scores}");
+        assert!(scores["wall"]["recovered_pct"].as_f64().unwrap() >= min_recovered_pct, "{trace}: {scores}");
+        assert!(scores["memory"]["waste_gbh"].as_f64() <= max_waste_gbh, "{trace}: {scores}");
+    }
+}
+
+#[test]
+fn the_single_request_kills_almost_nothing_and_wastes_less_than_the_original() {
+    for (trace, as_requested_gbh) in [("lobster-cms", 3157.0), ("bioblast", 62.8)] {
+        let memory = &scores(trace, &["--no-retry"])["memory"];
+        assert!(
+            memory["killed_pct"].as_f64().unwrap() <= 0.5 && memory["waste_gbh"].as_f64().unwrap() < as_requested_gbh,
+            "{memory}"
+        );
+    }
+}
+
+#[test]
+fn one_core_count_predicts_the_efficiency_on_the_others() {
+    let (header, rows) = rows("galaxy-scaling");
+    let mut tasks: BTreeMap<&str, BTreeMap<u32, Vec<&Vec<String>>>> = BTreeMap::new();
+    for row in &rows {
+        tasks.entry(&row[0]).or_default().entry(row[6].parse().unwrap()).or_default().push(row);
+    }
+    assert_eq!(tasks.len(), 4);
+    for (task, by_cores) in tasks {
+        let update = advise(&header, by_cores.values().next().unwrap().iter().copied(), &["policy.min_jobs=3".into()]);
+        let serial_fraction = update["cores"]["serial_fraction"].as_f64().unwrap();
+        for (cores, jobs) in by_cores.into_iter().map(|(cores, jobs)| (f64::from(cores), jobs)) {
+            let mut measured: Vec<f64> = jobs
+                .iter()
+                .map(|row| row[5].parse::<f64>().unwrap() / row[4].parse::<f64>().unwrap() / cores)
+                .collect();
+            measured.sort_by(f64::total_cmp);
+            let median = (measured[measured.len() / 2] + measured[(measured.len() - 1) / 2]) / 2.0;
+            assert!((1.0 / (1.0 + serial_fraction * (cores - 1.0)) - median).abs() <= 0.08, "{task} on {cores} cores");
+        }
+    }
+}
+
+#[test]
+fn tovar_agrees_with_its_authors_program() {
+    let traces: BTreeMap<&str, _> = ["bioblast", "lobster-cms"].map(|trace| (trace, rows(trace))).into();
+    for line in include_str!("tovar-expected.csv").lines().skip(1) {
+        let [trace, memory_step, time_step, task, count, largest, waste, throughput] =
+            line.split(',').collect::<Vec<_>>()[..]
+        else {
+            panic!("{line}");
+        };
+        let (header, rows) = &traces[trace];
+        for (policy, expected) in [("tovar", waste), ("tovar-throughput", throughput)] {
+            let settings = [
+                format!("policy.name={policy}"),
+                format!("policy.memory_step_mb={memory_step}"),
+                format!("policy.tovar_time_step_s={time_step}"),
+                "window.max_jobs=100000".into(),
+            ];
+            let update = advise(header, rows.iter().filter(|row| task == "(all)" || row[0] == task), &settings);
+            let found =
+                [&update["jobs"]["succeeded"], &update["memory"]["request_mb"], &update["memory"]["ladder_mb"][0]];
+            assert_eq!(found.map(Value::to_string), [count, largest, expected], "{policy}: {line}");
+        }
+    }
+}
