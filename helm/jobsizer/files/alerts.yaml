@@ -1,0 +1,101 @@
+# A Prometheus rule file, which the chart also uses as its PrometheusRule.
+# It expects the scrape jobs "jobsizer" and "jobsizer-agent". docs/runbook.md has an entry for each alert.
+groups:
+  - name: jobsizer
+    rules:
+      - alert: JobsizerDown
+        # A pod that is gone has no `up` series at all.
+        expr: max by (job, namespace) (up{job="jobsizer"}) == 0 or absent(up{job="jobsizer"})
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: No replica of jobsizer answers.
+
+      - alert: JobsizerInputStale
+        # One replica may own only quiet partitions.
+        expr: min by (job, namespace) (jobsizer_newest_record_age_seconds) > 3600
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The newest job record is more than an hour old.
+
+      - alert: JobsizerLagging
+        # A replay is lag too, and has its own alert.
+        expr: |
+          sum by (job, namespace, role) (
+            jobsizer_consumer_lag_records unless ignoring (role) jobsizer_ready == 0
+          ) > 100000
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The {{ $labels.role }} is more than 100,000 records behind.
+
+      - alert: JobsizerRejectingRecords
+        expr: |
+          sum by (job, namespace) (rate(jobsizer_records_total{outcome="rejected"}[15m]))
+            / sum by (job, namespace) (rate(jobsizer_records_total[15m])) > 0.05
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of job records are rejected."
+
+      - alert: JobsizerReplayStuck
+        # A long replay is fine while it advances.
+        expr: jobsizer_ready == 0 unless delta(jobsizer_replay_remaining_records[5m]) < 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} is not ready, and is getting no closer."
+
+      - alert: JobsizerEvictingTasks
+        expr: increase(jobsizer_tasks_evicted_total[1h]) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.instance }} has reached window.max_tasks, and forgets tasks."
+
+      - alert: JobsizerTunedJobsOverrun
+        # The policy aims at 1% or less. The count keeps a handful of jobs from raising the alert.
+        expr: |
+          (sum by (job, namespace) (increase(jobsizer_tuned_job_overruns_total[1h])) >= 10)
+            / sum by (job, namespace) (increase(jobsizer_tuned_jobs_total{resource="wall_time"}[1h])) > 0.05
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of tuned jobs run longer than advised."
+
+      - alert: JobsizerTunedJobsKilled
+        expr: |
+          (sum by (job, namespace, resource) (increase(jobsizer_tuned_job_kills_total[1h])) >= 10)
+            / sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total[1h])) > 0.02
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of jobs with tuned {{ $labels.resource }} are killed for it."
+
+      - alert: JobsizerAgentSilent
+        expr: |
+          up{job="jobsizer-agent"} == 0
+            or time() - jobsizer_agent_last_sweep_timestamp_seconds > 900
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent at {{ $labels.instance }} is down, or has stopped sweeping.
+
+      - alert: JobsizerAgentFailing
+        expr: |
+          sum without (result) (increase(jobsizer_agent_sweeps_total{result="failed"}[15m]))
+            > sum without (result) (increase(jobsizer_agent_sweeps_total{result="ok"}[15m]))
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Most sweeps of the agent at {{ $labels.instance }} fail.
