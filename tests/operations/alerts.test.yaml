@@ -1,0 +1,150 @@
+# For `promtool test rules`. Each case has a sample a minute, and a healthy neighbour that must stay quiet.
+rule_files: [../../helm/jobsizer/files/alerts.yaml]
+
+tests:
+  - name: one replica fails, then the other, then both vanish
+    interval: 1m
+    input_series:
+      - {series: 'up{job="jobsizer", instance="a"}', values: 0x40}
+      - {series: 'up{job="jobsizer", instance="b"}', values: 1x20 0x19}
+    alert_rule_test:
+      - {alertname: JobsizerDown, eval_time: 30m}
+      - alertname: JobsizerDown
+        eval_time: 31m
+        exp_alerts: &down
+          - exp_labels: {job: jobsizer, severity: warning}
+            exp_annotations: {summary: No replica of jobsizer answers.}
+      - {alertname: JobsizerDown, eval_time: 70m, exp_alerts: *down}
+
+  - name: input is stale only when it is on every replica
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_newest_record_age_seconds{instance="a"}', values: 9000+60x120}
+      - {series: 'jobsizer_newest_record_age_seconds{instance="b"}', values: 0+60x120}
+    alert_rule_test:
+      - {alertname: JobsizerInputStale, eval_time: 60m}
+      - alertname: JobsizerInputStale
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: The newest job record is more than an hour old.}
+
+  - name: lag adds up over replicas, but for those that replay
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_consumer_lag_records{instance="a", role="router"}', values: 60000x30}
+      - {series: 'jobsizer_consumer_lag_records{instance="b", role="router"}', values: 60000x30}
+      - {series: 'jobsizer_consumer_lag_records{instance="c", role="sizer"}', values: 900000x30}
+      - {series: 'jobsizer_ready{instance="a"}', values: 1x30}
+      - {series: 'jobsizer_ready{instance="b"}', values: 1x30}
+      - {series: 'jobsizer_ready{instance="c"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: JobsizerLagging, eval_time: 10m}
+      - alertname: JobsizerLagging
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {role: router, severity: warning}
+            exp_annotations: {summary: "The router is more than 100,000 records behind."}
+
+  - name: rejections count as a share of all records
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_records_total{namespace="bad", outcome="used"}', values: 0+90x40}
+      - {series: 'jobsizer_records_total{namespace="bad", outcome="rejected"}', values: 0+10x40}
+      - {series: 'jobsizer_records_total{namespace="busy", outcome="used"}', values: 0+9900x40}
+      - {series: 'jobsizer_records_total{namespace="busy", outcome="rejected"}', values: 0+100x40}
+      - {series: 'jobsizer_records_total{namespace="idle", outcome="rejected"}', values: 0x40}
+    alert_rule_test:
+      - alertname: JobsizerRejectingRecords
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: warning}
+            exp_annotations: {summary: 10% of job records are rejected.}
+
+  - name: a replay is stuck when it stands still or has not begun, not when it is long
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_ready{instance="stuck"}', values: 0x60}
+      - {series: 'jobsizer_replay_remaining_records{instance="stuck"}', values: 900-10x10 800x49}
+      - {series: 'jobsizer_ready{instance="no-kafka"}', values: 0x60}
+      - {series: 'jobsizer_replay_remaining_records{instance="no-kafka"}', values: 0x60}
+      - {series: 'jobsizer_ready{instance="slow"}', values: 0x60}
+      - {series: 'jobsizer_replay_remaining_records{instance="slow"}', values: 900-10x60}
+      - {series: 'jobsizer_ready{instance="done"}', values: 1x60}
+      - {series: 'jobsizer_replay_remaining_records{instance="done"}', values: 0x60}
+    alert_rule_test:
+      - alertname: JobsizerReplayStuck
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {instance: stuck, severity: warning}
+            exp_annotations: {summary: "stuck is not ready, and is getting no closer."}
+          - exp_labels: {instance: no-kafka, severity: warning}
+            exp_annotations: {summary: "no-kafka is not ready, and is getting no closer."}
+
+  - name: evictions are reported for an hour
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_tasks_evicted_total{instance="a"}', values: 0x10 50x90}
+    alert_rule_test:
+      - alertname: JobsizerEvictingTasks
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: info}
+            exp_annotations: {summary: "a has reached window.max_tasks, and forgets tasks."}
+      - {alertname: JobsizerEvictingTasks, eval_time: 90m}
+
+  - name: harm needs both a share and a count, of jobs tuned for that resource
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_tuned_jobs_total{namespace="bad", resource="wall_time"}', values: 0+100x90}
+      - {series: 'jobsizer_tuned_jobs_total{namespace="bad", resource="memory"}', values: 0+25x90}
+      - {series: 'jobsizer_tuned_job_overruns_total{namespace="bad"}', values: 0+8x90}
+      - {series: 'jobsizer_tuned_job_kills_total{namespace="bad", resource="wall_time"}', values: 0+1x90}
+      - {series: 'jobsizer_tuned_job_kills_total{namespace="bad", resource="memory"}', values: 0+1x90}
+      - {series: 'jobsizer_tuned_jobs_total{namespace="busy", resource="wall_time"}', values: 0+1000x90}
+      - {series: 'jobsizer_tuned_job_overruns_total{namespace="busy"}', values: 0+10x90}
+      - {series: 'jobsizer_tuned_jobs_total{namespace="tiny", resource="wall_time"}', values: 0x40 4x49}
+      - {series: 'jobsizer_tuned_job_overruns_total{namespace="tiny"}', values: 0x40 2x49}
+      - {series: 'jobsizer_tuned_job_kills_total{namespace="tiny", resource="wall_time"}', values: 0x40 2x49}
+    alert_rule_test:
+      - alertname: JobsizerTunedJobsOverrun
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: warning}
+            exp_annotations: {summary: 8% of tuned jobs run longer than advised.}
+      - alertname: JobsizerTunedJobsKilled
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {namespace: bad, resource: memory, severity: critical}
+            exp_annotations: {summary: 4% of jobs with tuned memory are killed for it.}
+
+  - name: an agent is silent when it is down or hangs
+    interval: 1m
+    input_series:
+      - {series: 'up{job="jobsizer-agent", instance="down"}', values: 0x40}
+      - {series: 'up{job="jobsizer-agent", instance="hung"}', values: 1x40}
+      - {series: 'up{job="jobsizer-agent", instance="well"}', values: 1x40}
+      - {series: 'jobsizer_agent_last_sweep_timestamp_seconds{instance="hung"}', values: 60x40}
+      - {series: 'jobsizer_agent_last_sweep_timestamp_seconds{instance="well"}', values: 0+60x40}
+    alert_rule_test:
+      - alertname: JobsizerAgentSilent
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: jobsizer-agent, instance: down, severity: warning}
+            exp_annotations: {summary: "The agent at down is down, or has stopped sweeping."}
+          - exp_labels: {instance: hung, severity: warning}
+            exp_annotations: {summary: "The agent at hung is down, or has stopped sweeping."}
+
+  - name: an agent is failing when most sweeps do
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_agent_sweeps_total{instance="a", result="ok"}', values: 7x40}
+      - {series: 'jobsizer_agent_sweeps_total{instance="a", result="failed"}', values: 0+1x40}
+      - {series: 'jobsizer_agent_sweeps_total{instance="b", result="ok"}', values: 0+1x40}
+      - {series: 'jobsizer_agent_sweeps_total{instance="b", result="failed"}', values: 0x20 1x19}
+    alert_rule_test:
+      - alertname: JobsizerAgentFailing
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: Most sweeps of the agent at a fail.}
