@@ -79,7 +79,10 @@ impl Summary {
     /// Prints the summary, and fails if it shows that nothing was usable.
     pub fn finish(&self) -> anyhow::Result<()> {
         eprintln!("{self}");
-        anyhow::ensure!(self.num_used > 0, "no record was usable");
+        let commonest = self.left_out.iter().max_by_key(|(_, (count, _))| count);
+        let cause =
+            commonest.map_or("the input holds none".into(), |((_, reason), (_, first))| format!("{reason} at {first}"));
+        anyhow::ensure!(self.num_used > 0, "no record was usable: {cause}");
         Ok(())
     }
 

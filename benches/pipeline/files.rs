@@ -1,0 +1,67 @@
+//! `advise` on files: against Python, and against itself on ten times the input.
+
+use std::io::{BufWriter, Write};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use tempfile::NamedTempFile;
+
+use crate::Results;
+use crate::process::Process;
+use crate::workload::Workload;
+
+const PYTHON_LOOP: &str = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)";
+
+struct Cost {
+    seconds: f64,
+    peak_mb: f64,
+}
+
+pub fn measure(results: &mut Results) -> Result<()> {
+    let mut workload = Workload::new();
+    let ads = file((0..100_000).map(|job| workload.ad(job % 100, job)))?;
+    let (own, python) =
+        (advise(&ads)?, best_of_three(Command::new("python3").args(["-c", PYTHON_LOOP]).arg(ads.path()))?);
+    results.note("advise: 6 KB records a second", 100_000.0 / own.seconds);
+    results.target("advise, times as fast as a loop of json.loads", python.seconds / own.seconds, 6.0..);
+
+    let mut cost = |num_tasks: u64, num_jobs: u64| {
+        advise(&file((0..num_jobs).map(|job| workload.generic(job / 20 % num_tasks, job)))?)
+    };
+    let (base, more_records) = (cost(10, 400_000)?, cost(10, 4_000_000)?);
+    results.target("ten times the records of 10 tasks, times the time", more_records.seconds / base.seconds, ..=11.0);
+    results.target("ten times the records of 10 tasks, times the memory", more_records.peak_mb / base.peak_mb, ..=1.5);
+    let (base, more_tasks) = (cost(20_000, 400_000)?, cost(200_000, 4_000_000)?);
+    results.target("ten times the tasks of 20 jobs, times the time", more_tasks.seconds / base.seconds, ..=11.0);
+    Ok(())
+}
+
+fn file(mut records: impl Iterator<Item = String>) -> Result<NamedTempFile> {
+    let file = NamedTempFile::new()?;
+    let mut out = BufWriter::new(file.as_file());
+    records.try_for_each(|record| writeln!(out, "{record}"))?;
+    out.flush()?;
+    drop(out);
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
+fn advise(file: &NamedTempFile) -> Result<Cost> {
+    best_of_three(Command::new(env!("CARGO_BIN_EXE_jobsizer")).args(["advise", "--json"]).arg(file.path()))
+}
+
+fn best_of_three(command: &mut Command) -> Result<Cost> {
+    let mut best = Cost { seconds: f64::INFINITY, peak_mb: 0.0 };
+    for _ in 0..3 {
+        let start = Instant::now();
+        let mut process = Process::start(command.stdout(Stdio::null()).stderr(Stdio::null()))?;
+        while process.0.try_wait()?.is_none() {
+            best.peak_mb = best.peak_mb.max(process.peak_mb().unwrap_or(0.0));
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        ensure!(process.0.wait()?.success(), "{command:?} failed");
+        best.seconds = best.seconds.min(start.elapsed().as_secs_f64());
+    }
+    Ok(best)
+}

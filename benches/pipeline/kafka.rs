@@ -1,0 +1,81 @@
+//! A real broker for the run, and plain clients of it.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+use tempfile::TempDir;
+
+use crate::process::stdout_of;
+
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/system/kafka");
+/// Of every topic of every contender.
+pub const NUM_PARTITIONS: i32 = 4;
+
+pub struct Kafka {
+    pub brokers: String,
+    pub folder: TempDir,
+}
+
+impl Kafka {
+    pub fn start() -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let brokers = stdout_of(
+            Command::new(SCRIPT).arg("start").arg(folder.path()).env("KAFKA_JVM_OPTIONS", "-Xmx2g -XX:+UseParallelGC"),
+        )?;
+        Ok(Self { brokers, folder })
+    }
+
+    pub fn create(&self, topic: &str) -> Result<()> {
+        let arguments = [
+            "tool",
+            "topics",
+            "--bootstrap-server",
+            &self.brokers,
+            "--create",
+            "--topic",
+            topic,
+            "--partitions",
+            &NUM_PARTITIONS.to_string(),
+        ];
+        stdout_of(Command::new(SCRIPT).args(arguments)).map(drop)
+    }
+
+    /// Uncompressed and without keys.
+    pub fn send(&self, topic: &str, records: impl Iterator<Item = String>) -> Result<()> {
+        let mut settings = ClientConfig::new();
+        settings
+            .set("bootstrap.servers", &self.brokers)
+            .set("enable.idempotence", "true")
+            .set("queue.buffering.max.kbytes", "65536");
+        let producer: ThreadedProducer<DefaultProducerContext> =
+            settings.set("delivery.report.only.error", "true").create()?;
+        for record in records {
+            while producer.send(BaseRecord::<(), _>::to(topic).payload(&record)).is_err() {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+        }
+        Ok(producer.flush(Duration::from_secs(120))?)
+    }
+}
+
+impl Drop for Kafka {
+    fn drop(&mut self) {
+        drop(stdout_of(Command::new(SCRIPT).arg("stop").arg(self.folder.path())));
+    }
+}
+
+/// From the start of every partition.
+pub fn consumer(brokers: &str, topic: &str) -> Result<BaseConsumer> {
+    let mut settings = ClientConfig::new();
+    settings.set("bootstrap.servers", brokers).set("group.id", "bench").set("enable.auto.commit", "false");
+    let consumer: BaseConsumer =
+        settings.set("fetch.queue.backoff.ms", "5").set("queued.max.messages.kbytes", "8192").create()?;
+    let mut list = TopicPartitionList::new();
+    (0..NUM_PARTITIONS).try_for_each(|partition| list.add_partition_offset(topic, partition, Offset::Beginning))?;
+    consumer.assign(&list)?;
+    Ok(consumer)
+}

@@ -1,0 +1,60 @@
+//! jobsizer against its peers, in one run. `docs/performance.md` has the method and the figures.
+//!
+//! `cargo bench --bench pipeline -- [throughput] [latency] [scale] [files]`
+
+mod files;
+mod kafka;
+mod latency;
+mod process;
+mod scale;
+mod service;
+mod throughput;
+mod workload;
+
+use std::ops::RangeBounds;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use self::kafka::Kafka;
+
+/// Prints each measurement as it is made, and remembers whether any missed its target.
+#[derive(Default)]
+pub struct Results {
+    has_missed: bool,
+}
+
+impl Results {
+    pub fn note(&self, what: &str, value: f64) {
+        println!("{what:<62} {value:>12.2}");
+    }
+
+    pub fn target(&mut self, what: &str, value: f64, wanted: impl RangeBounds<f64> + std::fmt::Debug) {
+        let is_met = wanted.contains(&value);
+        self.has_missed |= !is_met;
+        println!("{what:<62} {value:>12.2}   target {wanted:?}: {}", if is_met { "met" } else { "MISSED" });
+    }
+}
+
+type Part = fn(&Kafka, &mut Results) -> Result<()>;
+
+fn main() -> Result<ExitCode> {
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    if let [mode, brokers, topic] = arguments.as_slice()
+        && mode == throughput::FLOOR_MODE
+    {
+        return throughput::be_the_floor(brokers, topic).and(Ok(ExitCode::SUCCESS));
+    }
+    let is_wanted = |name: &str| arguments.is_empty() || arguments.iter().any(|argument| argument == name);
+    let mut results = Results::default();
+    if is_wanted("files") {
+        files::measure(&mut results)?;
+    }
+    let parts: [(&str, Part); 3] =
+        [("throughput", throughput::measure), ("latency", latency::measure), ("scale", scale::measure)];
+    if parts.iter().any(|(name, _)| is_wanted(name)) {
+        let kafka = Kafka::start()?;
+        parts.iter().filter(|(name, _)| is_wanted(name)).try_for_each(|(_, measure)| measure(&kafka, &mut results))?;
+    }
+    Ok(if results.has_missed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
