@@ -16,6 +16,19 @@ tests:
             exp_annotations: {summary: No replica of jobsizer answers.}
       - {alertname: JobsizerDown, eval_time: 70m, exp_alerts: *down}
 
+  - name: a spare replica is no fault, but losing every partition is
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_partitions{instance="a"}', values: 12x20 0x19}
+      - {series: 'jobsizer_partitions{instance="spare"}', values: 0x40}
+    alert_rule_test:
+      - {alertname: JobsizerOwnsNoPartitions, eval_time: 25m}
+      - alertname: JobsizerOwnsNoPartitions
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "No replica owns a partition, so no advice is published."}
+
   - name: input is stale only when it is on every replica
     interval: 1m
     input_series:

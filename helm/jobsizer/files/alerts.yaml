@@ -12,6 +12,15 @@ groups:
         annotations:
           summary: No replica of jobsizer answers.
 
+      - alert: JobsizerOwnsNoPartitions
+        # A replica that loses Kafka gives up its partitions, and stays ready.
+        expr: sum by (job, namespace) (jobsizer_partitions) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: No replica owns a partition, so no advice is published.
+
       - alert: JobsizerInputStale
         # One replica may own only quiet partitions.
         expr: min by (job, namespace) (jobsizer_newest_record_age_seconds) > 3600
