@@ -3,6 +3,7 @@
 //! The crate is a program and nothing else: it has no Rust interface to keep stable.
 
 mod advice;
+mod agent;
 mod backtest;
 mod cli;
 mod config;
@@ -12,6 +13,7 @@ mod kafka;
 mod logging;
 mod policy;
 mod records;
+mod render;
 mod report;
 mod service;
 mod stop;

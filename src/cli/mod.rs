@@ -1,12 +1,14 @@
 //! The command line. Results go to stdout; logs, progress and summaries go to stderr.
 
 mod advise;
+mod apply;
 mod backtest;
 mod controls;
 mod demo;
 mod doctor;
 mod explain;
 mod feed;
+mod render;
 mod repartition;
 mod run;
 mod status;
@@ -52,6 +54,8 @@ enum Command {
     Backtest(backtest::Args),
     Run(run::Args),
     Feed(feed::Args),
+    Apply(apply::Args),
+    Render(render::Args),
     Pin(controls::Pin),
     Exclude(controls::Exclude),
     Reset(controls::Reset),
@@ -85,6 +89,8 @@ pub fn run() -> Result<()> {
         Command::Backtest(args) => args.run(&config),
         Command::Run(args) => args.run(config),
         Command::Feed(args) => args.run(&config),
+        Command::Apply(args) => args.run(&config),
+        Command::Render(args) => args.run(&config),
         Command::Pin(args) => args.run(&config),
         Command::Exclude(args) => args.run(&config),
         Command::Reset(args) => args.run(&config),

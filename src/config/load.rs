@@ -137,6 +137,7 @@ fn check(config: &Config) -> Result<()> {
         (1..=u32::MAX.into()).contains(&config.publish.ttl.as_secs()),
         "publish.ttl must be between 1 second and 136 years"
     );
+    config.apply.check()?;
     Reader::new(&config.records, None).map(drop)
 }
 

@@ -6,6 +6,7 @@ use crate::records::draft::{Draft, Required};
 use crate::records::reason::{Fault, Rejection, Skip, Unused};
 use crate::records::record::Record;
 use crate::records::sample::{Mark, Stage};
+use crate::records::syntax::classad::Literal;
 use crate::records::syntax::dates::{self, DateOrder};
 use crate::records::task::System;
 
@@ -36,7 +37,7 @@ pub fn is_payload(ad: &Record) -> bool {
 pub fn is_retry(ad: &Record) -> bool {
     let is_counted = [CRAB_Retry, CMS_JobRetryCount].iter().any(|attr| ad.finite(*attr) > Some(0.0));
     let was_escalated =
-        ad.has(TransformOnEvict) && (ad.has(RetryRequestMemoryIndex) || ad.finite(NumJobStarts) > Some(1.0));
+        is_defined(ad, TransformOnEvict) && (ad.has(RetryRequestMemoryIndex) || ad.finite(NumJobStarts) > Some(1.0));
     let was_released = htcondor_outcome::is_memory_stop(ad, LastHoldReasonCode, LastHoldReasonSubCode)
         && ad.finite(NumJobStarts) > Some(1.0);
     is_counted || was_escalated || was_released
@@ -69,6 +70,11 @@ pub fn draft<'a>(ad: &Record<'a>, source: Source, system: System) -> Result<Draf
 
 fn local_id(ad: &Record) -> Option<String> {
     Some(format!("{}.{}#{}", ad.finite(ClusterId)?, ad.finite(ProcId)?, ad.finite(QDate).unwrap_or(0.0)))
+}
+
+/// `condor_qedit` cannot delete, so what the agent has undone stays on the ad as `undefined`.
+fn is_defined(ad: &Record, attr: Attr) -> bool {
+    ad.value(attr).is_some_and(|value| value.literal() != Literal::Undefined)
 }
 
 /// The first of `attrs` that is a positive number.
@@ -111,20 +117,23 @@ fn set_times(draft: &mut Draft, ad: &Record) -> Result<(), Unused> {
 /// WMAgent's requests are expressions of its `Original*` attributes. Whatever the agent has
 /// edited is read from the saved original alone, or advice would feed on itself.
 fn set_requests(draft: &mut Draft, ad: &Record, source: Source) {
-    let original = |saved: Attr, live: &[Attr]| if ad.has(saved) { first(ad, &[saved]) } else { first(ad, live) };
+    let original =
+        |saved: Attr, live: &[Attr]| if is_defined(ad, saved) { first(ad, &[saved]) } else { first(ad, live) };
 
     // A literal request is what the job was told to use; the slot that it got may be larger.
     let literal_cores = first(ad, &[RequestCpus]).filter(|_| source == Source::Spider || !ad.has(OriginalCpus));
-    let is_resized = ad.has(JobSizerOriginalRequestCpus) && source != Source::Spider;
+    let is_resized = is_defined(ad, JobSizerOriginalRequestCpus) && source != Source::Spider;
     draft.cores = (literal_cores.filter(|_| !is_resized))
         .or_else(|| first(ad, &[CpusProvisioned, MATCH_EXP_JOB_GLIDEIN_Cpus, RequestCpus, OriginalCpus]));
     draft.requested_cores =
         first(ad, &[OriginalCpus]).or_else(|| original(JobSizerOriginalRequestCpus, &[RequestCpus, CpusProvisioned]));
 
     let memory_attrs = [RequestMemory, RequestMemory_Eval, MemoryProvisioned];
-    let from_inputs_mb = first(ad, &[OriginalMemory]).map(|base_mb| {
+    let from_inputs_mb = first(ad, &[OriginalMemory]).and_then(|base_mb| {
         let added_cores = draft.cores.zip(draft.requested_cores).map_or(0.0, |(got, asked)| got - asked);
-        base_mb + added_cores * ad.finite(ExtraMemory).unwrap_or(0.0)
+        // The agent may have made the slope an expression, and then only the slot tells.
+        let is_slope_needed = added_cores != 0.0 && is_defined(ad, ExtraMemory);
+        Some(base_mb + if is_slope_needed { added_cores * ad.finite(ExtraMemory)? } else { 0.0 })
     });
     draft.granted_mb = (first(ad, &memory_attrs[..2]).or(from_inputs_mb)).or_else(|| first(ad, &memory_attrs));
     draft.requested_mb = if ad.has(OriginalMemory) {
@@ -132,7 +141,8 @@ fn set_requests(draft: &mut Draft, ad: &Record, source: Source) {
     } else {
         original(JobSizerOriginalRequestMemory, &memory_attrs)
     };
-    draft.mark_if(Mark::MemoryTuned, ad.has(JobSizerOriginalRequestMemory) || ad.has(JobSizerOriginalOriginalMemory));
+    let saved_memories = [JobSizerOriginalRequestMemory, JobSizerOriginalOriginalMemory];
+    draft.mark_if(Mark::MemoryTuned, saved_memories.iter().any(|attr| is_defined(ad, *attr)));
 
     draft.requested_wall_min = if ad.has(OriginalMaxWallTimeMins) {
         original(JobSizerOriginalOriginalMaxWallTimeMins, &[OriginalMaxWallTimeMins])
@@ -144,7 +154,7 @@ fn set_requests(draft: &mut Draft, ad: &Record, source: Source) {
         JobSizerOriginalOriginalMaxWallTimeMins,
         JobSizerOriginalEstimatedSingleCoreMins,
     ];
-    if saved_walls.iter().any(|attr| ad.has(*attr)) {
+    if saved_walls.iter().any(|attr| is_defined(ad, *attr)) {
         draft.advised_wall_min = first(ad, &[EstimatedWallTimeMins, MaxWallTimeMins, OriginalMaxWallTimeMins]);
     }
 }

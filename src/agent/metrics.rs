@@ -1,0 +1,65 @@
+//! The agent's Prometheus metrics. No label holds a task or a user.
+
+use anyhow::Result;
+use prometheus::{Gauge, IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
+use strum::IntoEnumIterator;
+
+use super::book::Book;
+use super::plan::Plan;
+use super::sizing::Note;
+use crate::service::metrics::{Catalogue, opts};
+
+pub struct Metrics {
+    pub catalogue: Catalogue,
+    pub sweeps: IntCounterVec,
+    pub last_sweep: IntGauge,
+    pub sweep_duration: Gauge,
+    pub edited: IntCounter,
+    pub restored: IntCounter,
+    pub refused: IntCounter,
+    pub missed: IntCounter,
+    idle: IntGauge,
+    planned: IntGauge,
+    noted: IntGaugeVec,
+    tasks: IntGauge,
+    unreadable: IntGauge,
+    caught_up: IntGauge,
+}
+
+impl Metrics {
+    pub fn new() -> Result<Self> {
+        let all = Catalogue::new()?;
+        let noted = opts("agent_jobs_left_alone", "Idle jobs that did not get all of their advice, at the last sweep.");
+        Ok(Self {
+            sweeps: all.counters("agent_sweeps_total", "Sweeps of the queue.", &[("result", vec!["ok", "failed"])])?,
+            last_sweep: all
+                .gauge("agent_last_sweep_timestamp_seconds", "When the last sweep that did not fail ended.")?,
+            sweep_duration: all.add(Gauge::with_opts(opts("agent_sweep_duration_seconds", "Of the last sweep."))?)?,
+            edited: all
+                .counter("agent_jobs_edited_total", "Jobs that were given advice or a tag, or had it renewed.")?,
+            restored: all.counter("agent_jobs_restored_total", "Jobs that were given back their own requests.")?,
+            refused: all.counter("agent_edits_refused_total", "Jobs whose edit the schedd refused.")?,
+            missed: all.counter("agent_edits_missed_total", "Jobs that started or changed before their edit.")?,
+            idle: all.gauge("agent_idle_jobs", "Idle jobs at the last sweep.")?,
+            planned: all.gauge("agent_jobs_planned", "Jobs that the last sweep found in need of an edit.")?,
+            noted: all.add(IntGaugeVec::new(noted, &["reason"])?)?,
+            tasks: all.gauge("agent_tasks", "Tasks with advice in force.")?,
+            unreadable: all
+                .gauge("agent_unreadable_updates", "Updates refused since their source was last read afresh.")?,
+            caught_up: all.gauge("agent_caught_up", "1 if the last sweep had the whole of the advice.")?,
+            catalogue: all,
+        })
+    }
+
+    pub fn describe(&self, book: &Book, plan: &Plan, now_s: i64) {
+        self.tasks.set(book.in_force(now_s).count() as i64);
+        self.unreadable.set(book.num_refused as i64);
+        self.caught_up.set(book.is_complete.into());
+        self.idle.set(plan.num_jobs as i64);
+        self.planned.set(plan.edits.values().flat_map(|tasks| tasks.values()).map(|jobs| jobs.len() as i64).sum());
+        for note in Note::iter() {
+            let counts = plan.notes.iter().filter(|((_, noted), _)| *noted == note).map(|(_, count)| *count as i64);
+            self.noted.with_label_values(&[<&str>::from(note)]).set(counts.sum());
+        }
+    }
+}
