@@ -24,7 +24,7 @@ enum Kind {
     Repeated,
     Skipped,
     Rejected,
-    #[strum(serialize = "used without")]
+    #[strum(serialize = "used without one value")]
     Dropped,
 }
 

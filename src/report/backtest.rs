@@ -28,7 +28,7 @@ fn policy_rows(rows: &[Row]) -> impl Iterator<Item = Vec<String>> {
         let (wall, memory) = (row.wall.as_ref(), row.memory.as_ref());
         let figures = [
             wall.map(|wall| wall.tuned_pct),
-            wall.map(|wall| wall.overrun_pct),
+            wall.filter(|wall| wall.tuned_pct > 0.0).map(|wall| wall.overrun_pct),
             wall.map(|wall| wall.recovered_pct),
             memory.map(|memory| memory.killed_pct),
             memory.map(|memory| memory.waste_gbh),

@@ -8,9 +8,9 @@ use crate::window::histogram::Bins;
 
 const WIDTH: f64 = 520.0;
 const HEIGHT: f64 = 230.0;
-const LEFT: f64 = 44.0;
+const LEFT: f64 = 56.0;
 const RIGHT: f64 = WIDTH - 16.0;
-const TOP: f64 = 48.0;
+const TOP: f64 = 54.0;
 const BOTTOM: f64 = HEIGHT - 38.0;
 
 /// A vertical line with a label. `class` is its colour in the style sheet.
@@ -65,8 +65,11 @@ pub fn histogram(values: &[f64], unit: &str, markers: &[Marker]) -> Markup {
     let Some(range) = Bins::of(values, 1) else {
         return html! { p.quiet { "No measurements." } };
     };
-    let x_max = 1.04 * markers.iter().filter_map(|marker| marker.at).map(f64::from).fold(range.high, f64::max);
-    // A request may be ten times the jobs' range, and bars must stay wide enough to see.
+    // A marker far beyond the jobs would squeeze them into a sliver, so it stands at the edge.
+    let near =
+        markers.iter().filter_map(|marker| marker.at).map(f64::from).filter(|at| *at <= (4.0 * range.high).max(1.0));
+    let x_max = 1.15 * near.fold(range.high, f64::max);
+    // Bars must stay wide enough to see.
     let num_bins = (FINEST_BINS * (range.high - range.low) / x_max).clamp(1.0, 40.0) as usize;
     let bins = Bins::of(values, num_bins).unwrap_or(range);
     let axes = Axes { x_max, y_max: bins.tallest() as f64 };
@@ -79,11 +82,12 @@ pub fn histogram(values: &[f64], unit: &str, markers: &[Marker]) -> Markup {
             }
         }
         @for (row, (marker, at)) in placed.enumerate() {
-            @let (x, y) = (axes.x(at.into()), 12.0 + 14.0 * row as f64);
+            @let (x, y) = (axes.x(x_max.min(at.into())), 12.0 + 16.0 * row as f64);
+            @let is_beyond = f64::from(at) > x_max;
             @let is_left = x < WIDTH * 0.6;
             g class=(marker.class) {
-                line x1=(x) x2=(x) y1=(y - 9.0) y2=(BOTTOM) {}
-                text x=(if is_left { x + 5.0 } else { x - 5.0 }) y=(y) text-anchor=(if is_left { "start" } else { "end" }) { (marker.label) " " (at) }
+                @if !is_beyond { line x1=(x) x2=(x) y1=(y - 9.0) y2=(BOTTOM) {} }
+                text x=(if is_left { x + 5.0 } else { x - 5.0 }) y=(y) text-anchor=(if is_left { "start" } else { "end" }) { (marker.label) " " (at) @if is_beyond { " →" } }
             }
         }
     };
@@ -108,7 +112,7 @@ pub fn efficiency_curve(measured: &[(u16, f64)], advised: Option<Cores>) -> Mark
             @let (from, to) = (axes.x(f64::from(cores.min) - 0.4), axes.x(f64::from(cores.max) + 0.4));
             g.advised {
                 rect x=(from) y=(TOP) width=(format!("{:.1}", to - from)) height=(BOTTOM - TOP) {}
-                text x=((from + to) / 2.0) y=(TOP - 8.0) text-anchor="middle" { "advised " (cores.min) " to " (cores.max) }
+                text x=((from + to) / 2.0) y=(TOP - 8.0) text-anchor="middle" { "advised " (cores) }
             }
             @if let Some(fraction) = cores.serial_fraction {
                 polyline points=(curve(fraction)) {}

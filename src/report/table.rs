@@ -24,15 +24,20 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
 /// The cells under [`ADVICE_HEADER`]: what was requested, then what is advised.
 pub fn advice_row(update: &Update) -> Vec<String> {
     let (requested, sizes) = (update.requested, &update.sizes);
-    let change =
-        |requested: Option<u32>, advised: Option<String>| format!("{} -> {}", or_dash(requested), or_dash(advised));
+    let change = |requested: Option<u32>, advised: Option<String>| {
+        format!(
+            "{} -> {}",
+            requested.map_or("?".into(), |value| value.to_string()),
+            advised.as_deref().unwrap_or("none")
+        )
+    };
     let memory = sizes.memory.as_ref();
     let ladder = memory.map(|memory| memory.ladder_mb.iter().map(u32::to_string).collect::<Vec<_>>().join(" "));
     vec![
         update.key().to_string(),
         update.jobs.succeeded.to_string(),
         change(requested.wall_minutes, sizes.wall_time.map(|wall| wall.estimated_minutes.to_string())),
-        change(requested.cores.map(u32::from), sizes.cores.map(|cores| format!("{}..{}", cores.min, cores.max))),
+        change(requested.cores.map(u32::from), sizes.cores.map(|cores| cores.to_string())),
         change(requested.memory_mb, memory.and_then(|memory| memory.request_mb).map(|mb| mb.to_string())),
         or_dash(ladder),
     ]
@@ -42,7 +47,7 @@ pub fn advice_row(update: &Update) -> Vec<String> {
 pub fn advice(updates: &[Update]) -> String {
     const MAX_EXPLAINED_TASKS: usize = 20;
     let mut text = render(&ADVICE_HEADER, 1, updates.iter().map(advice_row));
-    text += "\n\nrequested -> advised; a dash is no advice. `jobsizer explain TASK FILE` gives every step.";
+    text += "\n\nColumns show requested -> advised. `jobsizer explain TASK FILE` gives every step.";
     for update in updates {
         let (sizes, reasons) = (&update.sizes, &update.reasons);
         let has_request = sizes.memory.as_ref().is_some_and(|memory| memory.request_mb.is_some());

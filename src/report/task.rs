@@ -62,7 +62,7 @@ impl TaskReport {
                 memory.request_mb.map(|mb| format!("{mb} MB{}; ", on_cores(memory.at_cores))).unwrap_or_default();
             format!("{request}with retries {:?} MB", memory.ladder_mb)
         });
-        let cores = sizes.cores.map(|cores| format!("{} to {}", cores.min, cores.max));
+        let cores = sizes.cores.map(|cores| cores.to_string());
         let section = |resource, title, advice: Option<String>, reason| Section {
             resource,
             title,

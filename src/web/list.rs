@@ -127,7 +127,7 @@ pub async fn page(State(app): State<App>, Query(search): Query<Search>) -> Html<
             button { "Search" }
         }
         @if !listing.complete { p.warning { "Some tasks are missing: a replica is replaying, or did not answer." } }
-        p.quiet { (listing.tasks.len()) " of " (listing.matched) " tasks. Columns show requested -> advised; a dash is no advice." }
+        p.quiet { (listing.tasks.len()) " of " (listing.matched) " tasks. Columns show requested -> advised." }
         table {
             tr {
                 @for title in ADVICE_HEADER { th { (title) } }

@@ -146,7 +146,12 @@ fn single_request(task: &Task, needs: &[Need], num_settled: usize, trail: &mut T
     );
     trail.note(
         Resource::Memory,
-        format_args!("padded by {:.0}% and rounded: {} and {} MB", 100.0 * REQUEST_PADDING, high.0, highest.0),
+        format_args!(
+            "with peaks padded by {:.0}%, kills raised, and rounding: {} and {} MB",
+            100.0 * REQUEST_PADDING,
+            high.0,
+            highest.0
+        ),
     );
 
     let needed = task.config.needs(task.config.min_request_jobs);
@@ -192,7 +197,7 @@ fn ladder_mb(task: &Task, needs: &[Need], trail: &mut Trail) -> Vec<u32> {
     let mut ladder_mb = ladder::cheapest(&time_s_by_mb.into_iter().collect::<Vec<_>>());
     trail.note(
         Resource::Memory,
-        format_args!("with peaks padded by {:.1}%, the cheapest attempts are {ladder_mb:?}", 100.0 * padding),
+        format_args!("with peaks padded by {:.1}%, the cheapest attempts are {ladder_mb:?}; later ones double, up to the request", 100.0 * padding),
     );
     // From there the rungs keep growing, so that a job is never worse off than with its request.
     while let Some(&top_mb) = ladder_mb.last().filter(|top_mb| Some(**top_mb) < task.requested.memory_mb) {

@@ -36,7 +36,7 @@ impl Scaling {
             let percent = 100.0 * point.efficiency();
             trail.note(
                 Resource::Cores,
-                format_args!("{} jobs on {} cores: median efficiency {percent:.0}%", point.num_jobs, point.cores),
+                format_args!("{}-core jobs: median efficiency {percent:.0}% over {}", point.cores, point.num_jobs),
             );
         }
         let serial_fraction = match task.config.efficiencies.as_slice() {

@@ -114,7 +114,7 @@ impl Estimator<'_> {
 
         let (spread, margin) = margin(&durations, tail_minutes, num_jobs);
         note(format_args!(
-            "the largest is {tail_minutes:.1} min; a spread of {spread:.2} over {num_jobs} jobs adds a margin of {:.0}%",
+            "the largest of these is {tail_minutes:.1} min; a spread of {spread:.2} over {num_jobs} jobs adds a margin of {:.0}%",
             100.0 * margin
         ));
         Ok(Need { tail_minutes, margin, num_jobs })
@@ -218,7 +218,7 @@ fn bounded(task: &Task, timed: &[&Sample], need: &Need, trail: &mut Trail) -> Pa
         task.requested.wall_minutes.filter(|minutes| has(Mark::WallIsLimit) || tail_minutes <= f64::from(*minutes));
     let minutes = rounded.min(request.unwrap_or(u32::MAX)).min(config.max_wall_minutes);
     let mut reason = format!(
-        "the slowest of {} jobs take {tail_minutes:.1} min, plus a margin of {:.0}%",
+        "99.5% of {} jobs take at most {tail_minutes:.1} min, plus a margin of {:.0}%",
         need.num_jobs,
         100.0 * need.margin
     );
