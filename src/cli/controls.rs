@@ -168,7 +168,9 @@ impl Common {
                 in_force.with_context(|| format!("there is no {key} to undo; `jobsizer status` lists the controls"))?;
         }
         let outbox = Outbox::new(&config.kafka, Stop::default())?;
-        outbox.send(Letter::to(&config.topics.controls).key(key.as_bytes()).payload(control.to_json()?.as_bytes()))?;
+        let json = control.to_json()?;
+        // Were the partition chosen by key, adding partitions could put a reversal before its control.
+        outbox.send(Letter::to(&config.topics.controls).partition(0).key(key.as_bytes()).payload(json.as_bytes()))?;
         outbox.wait_for_acknowledgement()?;
         super::print(super::status::describe(&control))
     }
