@@ -207,8 +207,11 @@ impl Tasks {
                     entry.forget_window(&self.metrics, queue);
                 }
                 let is_due = |published: &Published| {
-                    let can_renew = is_any_frozen || clock_s + self.advisor.ttl_s > published.expires_s;
-                    published.expires_s <= now_s || (can_renew && self.damper.is_half_spent(published, now_s))
+                    let own_expiry_s = clock_s + self.advisor.ttl_s;
+                    let can_renew = is_any_frozen || own_expiry_s > published.expires_s;
+                    // A freeze that has been lifted may have left a later expiry than the records give.
+                    let has_expired = published.expires_s <= now_s || (!is_any_frozen && own_expiry_s <= now_s);
+                    has_expired || (can_renew && self.damper.is_half_spent(published, now_s))
                 };
                 if entry.published.as_ref().is_some_and(is_due) {
                     entry.enqueue(queue);
@@ -273,7 +276,9 @@ impl Tasks {
             self.metrics.warnings.inc_by((!advice.warnings.is_empty()).into());
         }
 
-        let Some(cause) = self.damper.decide(entry.published.as_ref(), &mut update, effects.frozen, now_s) else {
+        // In an incident an operator freezes everything first, and must still be able to withdraw a task.
+        let frozen = effects.frozen.filter(|_| effects.excluded.is_none());
+        let Some(cause) = self.damper.decide(entry.published.as_ref(), &mut update, frozen, now_s) else {
             if !entry.has_window() && entry.published.is_none() {
                 shard.entries.remove(&key);
             }
