@@ -36,6 +36,7 @@ const OWNED: &[&str] = &[
     "group.id",
     "group.protocol",
     "partition.assignment.strategy",
+    "topic.blacklist",
     "bootstrap.servers",
     "metadata.broker.list",
 ];
@@ -79,7 +80,7 @@ pub enum Kind {
 pub fn check_properties(kafka: &KafkaConfig) -> Result<()> {
     let mut settings = ClientConfig::new();
     for (name, value) in &kafka.properties.0 {
-        if OWNED.contains(&name.strip_prefix("topic.").unwrap_or(name)) {
+        if OWNED.iter().any(|owned| name == owned || name.strip_prefix("topic.") == Some(owned)) {
             bail!("kafka.properties: {name} cannot be set: jobsizer sets it itself, and its results depend on that");
         }
         settings.set(name, value);

@@ -32,8 +32,19 @@ pub struct Membership {
     changes: Mutex<Vec<Change>>,
 }
 
-pub fn join(kafka: &KafkaConfig, group: &str, topics: &[String], start: Start, lag: IntGauge) -> Result<Member> {
+/// A regular expression among `topics` never matches one of the topics in `except`.
+pub fn join(
+    kafka: &KafkaConfig,
+    group: &str,
+    topics: &[String],
+    except: &[&str],
+    start: Start,
+    lag: IntGauge,
+) -> Result<Member> {
+    let hidden: Vec<String> = except.iter().map(|topic| format!("^{}$", topic.replace('.', "[.]"))).collect();
+    let hidden = hidden.join(",");
     let settings = [
+        ("topic.blacklist", hidden.as_str()),
         ("group.id", group),
         ("statistics.interval.ms", "2000"),
         ("auto.commit.interval.ms", "1000"),

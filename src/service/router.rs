@@ -29,12 +29,14 @@ const POLL_WAIT: Duration = Duration::from_millis(100);
 const MAX_BACKDATING_MS: i64 = 3_600_000;
 
 pub fn run(shared: &Shared, layout: Layout) -> Result<()> {
-    let (config, metrics) = (&shared.config, &shared.metrics);
+    let (config, topics, metrics) = (&shared.config, &shared.config.topics, &shared.metrics);
     let group = format!("{}.router", config.kafka.group);
     let input = member::join(
         &config.kafka,
         &group,
-        &config.topics.inputs,
+        &topics.inputs,
+        // Reading its own rejects, the router would reject them again without end.
+        &[&topics.observations, &topics.updates, &topics.controls, &topics.rejects],
         Start::Resume,
         metrics.lag.with_label_values(&["router"]),
     )?;

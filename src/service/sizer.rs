@@ -38,6 +38,7 @@ pub fn run(shared: &Shared, layout: Layout, query_rx: &Receiver<Query>) -> Resul
             &config.kafka,
             &shared.sizer_group(),
             topic,
+            &[],
             Start::Replay,
             metrics.lag.with_label_values(&["sizer"]),
         )?,
@@ -155,11 +156,10 @@ impl Sizer<'_> {
             let offset_in = |list: &Option<TopicPartitionList>| {
                 list.as_ref()?.find_partition(topic, partition)?.offset().to_raw().filter(|offset| *offset >= 0)
             };
+            // Without an answer, take the past as counted: a month's kills counted again would raise an alarm.
+            let counted_until = offset_in(if committed.is_some() { &committed } else { &ends }).unwrap_or(0);
             self.tasks.drop_shard(partition);
-            self.tasks.shards.insert(
-                partition,
-                Shard::replaying(offset_in(&ends).unwrap_or(i64::MAX), offset_in(&committed).unwrap_or(0)),
-            );
+            self.tasks.shards.insert(partition, Shard::replaying(offset_in(&ends).unwrap_or(i64::MAX), counted_until));
         }
         // From the start again, because the new tasks' updates were passed over the first time.
         self.updates =

@@ -50,7 +50,7 @@ impl Peers {
             let partition = self.shared.layout.get().map(|layout| partition_of(key.as_str(), layout.observations));
             let owner = partition
                 .and_then(|partition| owners.get(&partition))
-                .context("no sizer owns the task's partition yet")?;
+                .context("no sizer is known to own the task's partition; try again")?;
             let (parts, body) = self.get(owner, &uri)?.into_parts();
             let content_type =
                 parts.headers.get(header::CONTENT_TYPE).cloned().map(|value| [(header::CONTENT_TYPE, value)]);
@@ -114,15 +114,17 @@ impl Peers {
             while directory.consumer.poll(Duration::ZERO).is_some() {}
             let mut list = TopicPartitionList::new();
             list.add_partition_range(&config.topics.observations, 0, layout.observations - 1);
-            let committed = directory
-                .consumer
-                .committed_offsets(list, TIMEOUT)
-                .context("cannot ask Kafka which replica owns the task")?;
-            let owners = committed
-                .elements()
-                .into_iter()
-                .filter_map(|element| Some((element.partition(), element.metadata().parse().ok()?)));
-            (directory.owners, directory.read_at) = (owners.collect(), Some(Instant::now()));
+            // While Kafka is away the last known owners are asked, and requests do not each wait for it.
+            match directory.consumer.committed_offsets(list, TIMEOUT) {
+                Ok(committed) => {
+                    let elements = committed.elements().into_iter();
+                    directory.owners = elements
+                        .filter_map(|element| Some((element.partition(), element.metadata().parse().ok()?)))
+                        .collect();
+                }
+                Err(error) => tracing::debug!(%error, "cannot ask Kafka which replica owns each partition"),
+            }
+            directory.read_at = Some(Instant::now());
         }
         Ok(directory.owners.clone())
     }
