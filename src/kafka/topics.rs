@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode;
@@ -159,6 +159,27 @@ impl Cluster {
         })
     }
 
+    /// Fails with [`Unfit`] if a topic has gone, or its keys have moved, since `layout` was read.
+    pub fn check_unchanged(&self, config: &Config, layout: Layout) -> Result<()> {
+        let (counts, topics) = (self.partition_counts()?, &config.topics);
+        // What a sizer remembers of a topic is no longer true of one that is created in its place.
+        let count = |topic: &String| {
+            counts.get(topic).copied().with_context(|| {
+                Unfit(format!(
+                    "topic {topic} has been deleted, or hidden from this user. Start again, and it is created anew"
+                ))
+            })
+        };
+        let (observations, updates, _) =
+            (count(&topics.observations)?, count(&topics.updates)?, count(&topics.controls)?);
+        ensure!(
+            observations == layout.observations,
+            wire::changed_partition_count(&topics.observations, layout.observations, observations)
+        );
+        ensure!(updates == layout.updates, changed_update_partitions(&topics.updates, layout.updates, updates));
+        Ok(())
+    }
+
     /// Fails with [`Unfit`] if a cleanup policy would lose data.
     pub fn check_cleanup(&self, config: &Config) -> Result<()> {
         let topics = &config.topics;
@@ -181,10 +202,12 @@ impl Cluster {
                 let remedy = needed.map_or("cleanup.policy=compact".into(), |needed| {
                     format!("cleanup.policy=[compact,delete],retention.bytes=-1,retention.ms={}", needed.as_millis())
                 });
-                let retention_ms = setting("retention.ms").unwrap_or("unknown");
+                let [ms, bytes] = ["retention.ms", "retention.bytes"].map(|name| setting(name).unwrap_or("unknown"));
+                let brokers = &self.kafka.brokers;
                 bail!(Unfit(format!(
-                    "topic {topic} has cleanup.policy={policy} and retention.ms={retention_ms}, and must be compacted and lose nothing that is still needed. \
-                     Run: kafka-configs.sh --alter --entity-type topics --entity-name {topic} --add-config '{remedy}'"
+                    "topic {topic} has cleanup.policy={policy}, retention.ms={ms} and retention.bytes={bytes}, \
+                     and must be compacted and lose nothing that is still needed. \
+                     Run: kafka-configs.sh --bootstrap-server {brokers} --alter --entity-type topics --entity-name {topic} --add-config '{remedy}'"
                 )));
             }
         }
@@ -215,13 +238,16 @@ pub fn check_update_partitions(message: &impl Message, num_partitions: i32) -> R
     let written_under =
         header(message, PARTITIONS_HEADER).and_then(|text| str::from_utf8(text).ok()?.parse::<i32>().ok());
     match written_under {
-        Some(old) if old != num_partitions => bail!(Unfit(format!(
-            "topic {} has {num_partitions} partitions and was written with {old}, so agents could read a task's advice out of order. \
-             Delete the topic, or name a new one in topics.updates: the sizers fill it again",
-            message.topic()
-        ))),
+        Some(old) if old != num_partitions => bail!(changed_update_partitions(message.topic(), old, num_partitions)),
         _ => Ok(()),
     }
+}
+
+fn changed_update_partitions(topic: &str, old: i32, new: i32) -> Unfit {
+    Unfit(format!(
+        "topic {topic} has {new} partitions and was written with {old}, so agents could read a task's advice out of order. \
+         Delete the topic, or name a new one in topics.updates: the sizers fill it again"
+    ))
 }
 
 /// A task's window reaches back from its own clock, which may be as old as its advice.

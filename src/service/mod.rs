@@ -11,17 +11,17 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 
 use self::metrics::Metrics;
 use self::tasks::Tasks;
 use crate::config::{Config, Role};
 use crate::kafka::outbox::Interrupted;
 use crate::kafka::topics::{Cluster, Layout, Unfit};
-use crate::kafka::wire::changed_partition_count;
 use crate::stop::Stop;
 
 const RECHECK_EVERY: Duration = Duration::from_secs(5);
+const CLEANUP_EVERY_ROUNDS: u64 = 6;
 /// Closing a client waits for its broker. Nothing is lost by not waiting.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(8);
 
@@ -173,27 +173,17 @@ fn prepare(shared: &Shared, cluster: &Cluster) -> Result<Option<Layout>> {
 
 /// Stops the service if someone alters a topic under it.
 fn watch(shared: &Shared, cluster: &Cluster, layout: Layout) -> Result<()> {
-    let topics = &shared.config.topics;
-    for round in 1_u64.. {
-        if !shared.stop.sleep(RECHECK_EVERY) {
-            break;
+    let mut rounds = 0_u64;
+    while shared.stop.sleep(RECHECK_EVERY) {
+        rounds += 1;
+        let mut result = cluster.check_unchanged(&shared.config, layout);
+        if result.is_ok() && rounds.is_multiple_of(CLEANUP_EVERY_ROUNDS) && shared.broker == Broker::Real {
+            result = cluster.check_cleanup(&shared.config);
         }
-        match cluster.layout(&shared.config) {
-            Ok(now) if now.observations != layout.observations => {
-                bail!(changed_partition_count(&topics.observations, layout.observations, now.observations))
-            }
-            Ok(now) if now != layout => bail!(
-                "the partition count of {} or {} has changed, which puts a key's messages out of order. Start again to be told the remedy",
-                topics.updates,
-                topics.controls
-            ),
-            Ok(_) if round % 6 == 0 && shared.broker == Broker::Real => match cluster.check_cleanup(&shared.config) {
-                Err(error) if error.is::<Unfit>() => return Err(error),
-                Err(error) => tracing::debug!("{error:#}"),
-                Ok(()) => {}
-            },
-            Ok(_) => {}
+        match result {
+            Err(error) if error.is::<Unfit>() => return Err(error),
             Err(error) => tracing::warn!("{error:#}; trying again"),
+            Ok(()) => {}
         }
     }
     Ok(())
