@@ -3,4 +3,4 @@
 //! Each test keeps its processes' output under `target/tmp/system/`.
 
 mod harness;
-mod pipeline;
+mod service;

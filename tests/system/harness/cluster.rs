@@ -6,16 +6,18 @@ use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
-use rdkafka::message::OwnedMessage;
+use rdkafka::message::{OwnedMessage, ToBytes};
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use super::{DEADLINE, eventually};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/system/kafka");
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Cluster {
     /// `HOST:PORT`, separated by commas.
@@ -44,17 +46,44 @@ impl Cluster {
         cluster
     }
 
+    /// Starts the nodes that are down, and waits for them.
+    pub fn restart(&self) {
+        stdout_of(Command::new(SCRIPT).arg("start").arg(&self.dir));
+    }
+
+    /// Nodes are counted from 1.
+    pub fn kill(&self, node: i32) {
+        stdout_of(Command::new(SCRIPT).arg("kill").arg(&self.dir).arg(node.to_string()));
+    }
+
+    pub fn signal(&self, node: i32, signal: Signal) {
+        kill(Pid::from_raw(self.file(&format!("node-{node}/pid")).parse().unwrap()), signal).unwrap();
+    }
+
+    /// The text of one of the files that the script leaves, such as `password`.
+    pub fn file(&self, name: &str) -> String {
+        std::fs::read_to_string(self.dir.join(name)).unwrap().trim().to_owned()
+    }
+
     /// Runs one of Kafka's own tools against this cluster, and returns its output.
     pub fn tool(&self, name: &str, args: &[&str]) -> String {
         stdout_of(Command::new(SCRIPT).args(["tool", name, "--bootstrap-server", &self.brokers]).args(args))
     }
 
-    /// Returns once Kafka has acknowledged every record.
-    pub fn send<'a>(&self, records: impl IntoIterator<Item = FutureRecord<'a, [u8], [u8]>>) {
+    /// Returns once Kafka has acknowledged every record. The iterator may take its time.
+    pub fn send<'a, K, P>(&self, records: impl IntoIterator<Item = FutureRecord<'a, K, P>>)
+    where
+        K: ToBytes + ?Sized + 'a,
+        P: ToBytes + ?Sized + 'a,
+    {
         let mut settings = self.settings();
         settings.set("enable.idempotence", "true").set("queue.buffering.max.messages", "0");
+        settings.set("partitioner", "murmur2_random").set("reconnect.backoff.max.ms", "1000");
         let producer: FutureProducer = settings.set("compression.type", "lz4").create().unwrap();
-        let deliveries: Vec<_> = records.into_iter().map(|record| producer.send_result(record).unwrap()).collect();
+        let deliveries: Vec<_> = records
+            .into_iter()
+            .map(|record| producer.send_result(record).map_err(|(error, _)| error).unwrap())
+            .collect();
         block_on(async {
             for delivery in deliveries {
                 delivery.await.unwrap().unwrap();
@@ -83,7 +112,7 @@ impl Cluster {
         messages
     }
 
-    fn settings(&self) -> ClientConfig {
+    pub(super) fn settings(&self) -> ClientConfig {
         let mut settings = ClientConfig::new();
         settings.set("bootstrap.servers", &self.brokers).set("allow.auto.create.topics", "false");
         settings
@@ -97,7 +126,7 @@ impl Drop for Cluster {
     }
 }
 
-fn count_partitions(consumer: &BaseConsumer, topic: &str) -> i32 {
+pub(super) fn count_partitions(consumer: &BaseConsumer, topic: &str) -> i32 {
     eventually(&format!("topic {topic}"), || {
         let metadata = consumer.fetch_metadata(Some(topic), REQUEST_TIMEOUT).map_err(|error| error.to_string())?;
         match metadata.topics()[0].partitions().len() {
@@ -113,6 +142,6 @@ fn stdout_of(command: &mut Command) -> String {
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
 
-fn block_on<T>(future: impl Future<Output = T>) -> T {
+pub(super) fn block_on<T>(future: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
 }

@@ -1,5 +1,6 @@
 //! Starts Kafka and the program, and waits for what they do.
 
+mod admin;
 mod cluster;
 mod pipeline;
 mod process;
@@ -10,7 +11,8 @@ use std::time::{Duration, Instant};
 
 pub use self::cluster::Cluster;
 pub use self::pipeline::Pipeline;
-pub use self::records::sample_history;
+pub use self::process::Process;
+pub use self::records::{jobs, now_s, sample_history};
 
 /// Only a failing test waits this long, so it can allow for a very busy machine.
 pub const DEADLINE: Duration = Duration::from_secs(180);
@@ -31,4 +33,8 @@ pub fn eventually<T, E: Debug>(what: &str, mut attempt: impl FnMut() -> Result<T
 #[track_caller]
 pub fn wait_until(what: &str, mut is_true: impl FnMut() -> bool) {
     eventually(what, || if is_true() { Ok(()) } else { Err("it is still false") });
+}
+
+pub fn url_encoded(text: &str) -> String {
+    percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string()
 }

@@ -94,6 +94,32 @@ impl<'c> Pipeline<'c> {
         process.stdout()
     }
 
+    /// Runs a command that must fail, and returns all that it wrote.
+    #[track_caller]
+    pub fn fail(&self, args: &[&str]) -> String {
+        let mut process = self.spawn(args);
+        assert_eq!(process.wait_for_exit().code(), Some(1), "jobsizer {args:?}");
+        process.stdout() + &process.log()
+    }
+
+    /// What `advise` makes of the records without Kafka, by key.
+    pub fn advise(&self, records: &[Value]) -> BTreeMap<String, Value> {
+        self.write("advised.jsonl", records);
+        let lines = self.run(&["advise", "--json", "advised.jsonl"]);
+        let key = |update: &Value| ["system", "task"].map(|field| update[field].as_str().unwrap()).join("/");
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).map(|update| (key(&update), update)).collect()
+    }
+
+    /// Returns once a lone sizer has taken in the controls so far, and sized every task since.
+    pub fn wait_for_a_whole_pass(&self) {
+        // The second pin's pass cannot begin before the first one's has ended.
+        for _ in 0..2 {
+            let minutes = self.num_processes.load(Ordering::Relaxed) + 1;
+            self.run(&["pin", "generic/marker", "--wall-minutes", &minutes.to_string()]);
+            self.wait_for_update("generic/marker", |update| update["wall_time"]["estimated_minutes"] == minutes);
+        }
+    }
+
     /// Writes JSON lines to a file in this pipeline's folder.
     pub fn write(&self, file_name: &str, records: &[Value]) {
         fs::write(self.dir.join(file_name), records.iter().map(|record| format!("{record}\n")).collect::<String>())
@@ -103,7 +129,7 @@ impl<'c> Pipeline<'c> {
     /// Puts messages on the input topic as they are, as a site's own producer would.
     pub fn produce(&self, messages: &[impl ToString]) {
         let (topic, messages) = (self.topic("jobs"), messages.iter().map(ToString::to_string).collect::<Vec<_>>());
-        self.cluster.send(messages.iter().map(|message| FutureRecord::to(&topic).payload(message.as_bytes())));
+        self.cluster.send(messages.iter().map(|message| FutureRecord::<(), _>::to(&topic).payload(message)));
     }
 
     /// What an agent would know: the last update of each key, less those with a tombstone.
@@ -117,6 +143,11 @@ impl<'c> Pipeline<'c> {
             };
         }
         updates
+    }
+
+    #[track_caller]
+    pub fn wait_for_withdrawal(&self, key: &str) {
+        eventually(&format!("a tombstone of {key}"), || self.updates().remove(key).map_or(Ok(()), Err));
     }
 
     /// Waits until the update that is published under `key` satisfies `is_wanted`.

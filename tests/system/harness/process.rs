@@ -1,5 +1,6 @@
 //! A running `jobsizer`, which does not outlive its test.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -9,8 +10,9 @@ use std::sync::OnceLock;
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use serde_json::Value;
 
-use super::{DEADLINE, eventually};
+use super::{DEADLINE, eventually, url_encoded};
 
 pub struct Process {
     child: Child,
@@ -74,6 +76,23 @@ impl Process {
         let agent: ureq::Agent = settings.timeout_global(Some(DEADLINE)).build().into();
         let mut response = agent.get(format!("http://{}{path}", self.address())).call().unwrap();
         (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+    }
+
+    /// Waits until the API gives exactly these updates: counts, percentiles and reasons too.
+    #[track_caller]
+    pub fn wait_for_advice(&self, expected: &BTreeMap<String, Value>) {
+        assert!(!expected.is_empty());
+        for (key, update) in expected {
+            let (system, task) = key.split_once('/').unwrap();
+            eventually(&format!("the advice {update}"), || {
+                let (_, body) = self.get(&format!("/api/advice/{system}/{}", url_encoded(task)));
+                if serde_json::from_str::<Value>(&body).is_ok_and(|found| found == *update) {
+                    Ok(())
+                } else {
+                    Err(body)
+                }
+            });
+        }
     }
 
     /// The sum of the series that start with `series`: a metric's name, or a name and labels.

@@ -1,6 +1,9 @@
 //! Job records for tests.
 
-use serde_json::Value;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
 
 pub fn now_s() -> i64 {
     chrono::Utc::now().timestamp()
@@ -19,4 +22,17 @@ pub fn sample_history() -> Vec<Value> {
         }
     }
     ads
+}
+
+/// Generic records of successes that take about `wall_s`, and ask for far more than they use.
+/// The jobs of ids below 1,000 end a minute apart, from a day ago on.
+pub fn jobs(task: &str, ids: Range<i64>, wall_s: i64) -> Vec<Value> {
+    static A_DAY_AGO_S: LazyLock<i64> = LazyLock::new(|| now_s() - 86_400);
+    let job = |id: i64| {
+        json!({
+            "task": task, "job_id": id.to_string(), "end_time": *A_DAY_AGO_S + id % 1000 * 60, "wall_s": wall_s + id % 7,
+            "cores": 1, "peak_mem_mb": 1000 + id % 11, "req_mem_mb": 4000, "req_wall_min": 1200,
+        })
+    };
+    ids.map(job).collect()
 }

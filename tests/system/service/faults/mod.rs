@@ -1,0 +1,186 @@
+//! Three instances on three brokers, fed without pause while things break.
+//!
+//! `FAULTS` is the number of faults, by default one of each kind, and `FAULT_SEED` chooses them,
+//! their victims and the records. `docs/guarantees.md` has the results.
+
+mod damping;
+mod stream;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+use rand::rngs::StdRng;
+use rand::seq::{IndexedRandom, SliceRandom};
+use rand::{RngExt, SeedableRng};
+use rdkafka::producer::FutureRecord;
+use serde_json::Value;
+
+use self::stream::Stream;
+use crate::harness::{Cluster, Pipeline, Process, eventually, wait_until};
+
+/// Two cores cannot keep two clusters of three brokers in good health.
+pub static ONE_LARGE_CLUSTER: Mutex<()> = Mutex::new(());
+
+const PARTITIONS: f64 = 6.0;
+const RECORD_EVERY: Duration = Duration::from_millis(10);
+const MAX_RECORDS: usize = 300_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fault {
+    KillInstance,
+    PauseInstance,
+    ScaleToOneAndBack,
+    Compact,
+    KillBroker,
+    RestartAllBrokers,
+}
+
+/// The quick ones are drawn more often.
+const WEIGHTS: [(Fault, u32); 6] = [
+    (Fault::KillInstance, 50),
+    (Fault::PauseInstance, 33),
+    (Fault::ScaleToOneAndBack, 8),
+    (Fault::Compact, 4),
+    (Fault::KillBroker, 4),
+    (Fault::RestartAllBrokers, 1),
+];
+
+struct Run<'p> {
+    pipeline: &'p Pipeline<'p>,
+    instances: Vec<Process>,
+    random: StdRng,
+}
+
+impl Run<'_> {
+    fn inflict(&mut self, fault: Fault) {
+        let cluster = self.pipeline.cluster;
+        self.instances.shuffle(&mut self.random);
+        // Anywhere in the router's cycle of reading, waiting and committing.
+        std::thread::sleep(Duration::from_millis(self.random.random_range(0..1000)));
+        match fault {
+            Fault::KillInstance => {
+                self.instances[0].signal(Signal::SIGKILL);
+                self.instances[0] = self.pipeline.spawn(&["run"]);
+            }
+            Fault::PauseInstance => {
+                self.instances[0].signal(Signal::SIGSTOP);
+                wait_for_shares(&self.instances[1..]);
+                self.instances[0].signal(Signal::SIGCONT);
+            }
+            Fault::ScaleToOneAndBack => {
+                self.instances.drain(1..).for_each(|mut instance| instance.stop());
+                wait_for_shares(&self.instances);
+                self.instances.extend([(); 2].map(|()| self.pipeline.spawn(&["run"])));
+            }
+            Fault::Compact => cluster.compact(&self.pipeline.topic("observations"), || ()),
+            Fault::KillBroker => {
+                cluster.kill(self.random.random_range(1..=3));
+                let num_read =
+                    || self.instances.iter().map(|it| it.metric("jobsizer_observations_read_total")).sum::<f64>();
+                let before = num_read();
+                wait_until("work to go on without the broker", || num_read() > before + 300.0);
+                cluster.restart();
+            }
+            Fault::RestartAllBrokers => {
+                (1..=3).for_each(|node| cluster.kill(node));
+                cluster.restart();
+            }
+        }
+        wait_for_shares(&self.instances);
+    }
+}
+
+/// Waits until the instances have replayed every partition between them, and each has some.
+fn wait_for_shares(instances: &[Process]) {
+    eventually("the instances to share the partitions", || {
+        let shares: Vec<f64> =
+            instances.iter().map(|it| it.metric("jobsizer_partitions") * it.metric("jobsizer_ready")).collect();
+        if shares.iter().sum::<f64>() == PARTITIONS && !shares.contains(&0.0) { Ok(()) } else { Err(shares) }
+    });
+}
+
+/// Ends the stream when it is dropped, so that a failure does not wait for the feeder.
+struct EndOfStream<'a>(&'a AtomicBool);
+
+impl Drop for EndOfStream<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Returns what it has sent, once Kafka has it all.
+fn feed(pipeline: &Pipeline, seed: u64, has_ended: &AtomicBool) -> Vec<Value> {
+    let records = Stream::new(seed).take(MAX_RECORDS).take_while(|_| !has_ended.load(Ordering::Relaxed));
+    let (topic, mut sent) = (pipeline.topic("jobs"), Vec::new());
+    pipeline.cluster.send(records.map(|record| {
+        std::thread::sleep(RECORD_EVERY);
+        // A Kafka record only borrows its payload.
+        let payload: &str = record.to_string().leak();
+        sent.push(record);
+        FutureRecord::<(), _>::to(&topic).payload(payload)
+    }));
+    sent
+}
+
+fn number_from(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{variable} is a number")))
+}
+
+#[test]
+fn advice_is_exact_after_crashes_pauses_scaling_broker_failures_and_compaction() {
+    let seed = number_from("FAULT_SEED", 1);
+    let mut random = StdRng::seed_from_u64(seed);
+    let mut faults = WEIGHTS.map(|(fault, _)| fault).to_vec();
+    let draw = || WEIGHTS.choose_weighted(&mut random, |(_, weight)| *weight).unwrap().0;
+    faults.resize_with(number_from("FAULTS", faults.len() as u64) as usize, draw);
+    faults.shuffle(&mut random);
+
+    let _alone = ONE_LARGE_CLUSTER.lock();
+    let cluster = Cluster::start(&[("KAFKA_NODES", "3")]);
+    let pipeline = Pipeline::on(&cluster, "faults")
+        .with("topics.partitions", &PARTITIONS.to_string())
+        .with("publish.interval", "1s")
+        .with("kafka.properties.session.timeout.ms", "2000")
+        .with("kafka.properties.heartbeat.interval.ms", "200")
+        // Slow writes and quick commits: an offset that is stored too early then loses records at most crashes.
+        .with("kafka.properties.linger.ms", "1500")
+        .with("kafka.properties.auto.commit.interval.ms", "100");
+    let mut run = Run { pipeline: &pipeline, instances: (0..3).map(|_| pipeline.start()).collect(), random };
+
+    let (start, has_ended) = (Instant::now(), AtomicBool::new(false));
+    let records = std::thread::scope(|scope| {
+        let (feeder, end) = (scope.spawn(|| feed(&pipeline, seed, &has_ended)), EndOfStream(&has_ended));
+        wait_until("the first records", || run.instances.iter().any(|it| it.metric("jobsizer_samples") > 0.0));
+        for (fault, number) in faults.iter().zip(1..) {
+            println!("{:>4} s  fault {number}: {fault:?}", start.elapsed().as_secs());
+            run.inflict(*fault);
+        }
+        drop(end);
+        feeder.join().unwrap()
+    });
+
+    let advised = pipeline.advise(&records);
+    run.instances[0].wait_for_advice(&advised);
+    assert!(advised.values().any(|update| ["wall_time", "memory"].iter().all(|part| update[part].is_object())));
+    eventually("the updates topic to hold the advice", || {
+        let mut published = pipeline.updates();
+        for (key, advised) in &advised {
+            let has_advice = ["wall_time", "cores", "memory"].iter().any(|part| advised[part].is_object());
+            match published.remove(key) {
+                Some(update) if has_advice && damping::is_within(&update, advised) => {}
+                None if !has_advice => {}
+                other => return Err(format!("{} for {advised}", other.unwrap_or_default())),
+            }
+        }
+        if published.is_empty() { Ok(()) } else { Err(format!("advice for unknown tasks: {published:?}")) }
+    });
+    run.instances.iter_mut().for_each(Process::stop);
+
+    let mut counts = BTreeMap::<Fault, u32>::new();
+    faults.iter().for_each(|fault| *counts.entry(*fault).or_default() += 1);
+    let (num_tasks, num_records, seconds) = (advised.len(), records.len(), start.elapsed().as_secs());
+    println!("seed {seed}: {num_tasks} tasks exact after {num_records} records, {seconds} s and {counts:?}");
+}

@@ -1,0 +1,13 @@
+//! The service and its commands on Apache Kafka.
+
+mod controls;
+mod doctor;
+mod faults;
+mod input;
+mod limits;
+mod metrics;
+mod outages;
+mod publishing;
+mod replicas;
+mod security;
+mod topics;
