@@ -27,7 +27,9 @@ pub fn ceil_u32(value: f64) -> u32 {
 }
 
 pub fn round_up(value: f64, step: u32) -> u32 {
-    ((value * ROUNDING_SLACK / f64::from(step)).ceil() as u32).saturating_mul(step)
+    // `ceil` is a library call on plain x86-64, and this runs several times for each job.
+    let steps = value * ROUNDING_SLACK / f64::from(step);
+    (steps as u32).saturating_add((f64::from(steps as u32) < steps).into()).saturating_mul(step)
 }
 
 /// Few distinct values mean few HTCondor autoclusters.

@@ -161,18 +161,20 @@ impl From<Attr> for Slot {
 }
 
 const NUM_BUCKETS: usize = 4096;
+const NO_SLOT: u16 = u16::MAX;
 
 /// The built-in attributes, then those that the configuration names.
 #[derive(Clone, Debug)]
 pub struct Names {
-    names: Vec<String>,
-    /// Most attributes of a record are unwanted, and find an empty bucket here.
-    buckets: Vec<Vec<Slot>>,
+    /// Each name, and the next slot in its bucket.
+    names: Vec<(String, u16)>,
+    /// The first slot of each. Most attributes of a record are unwanted, and find none here.
+    buckets: Box<[u16; NUM_BUCKETS]>,
 }
 
 impl Default for Names {
     fn default() -> Self {
-        let mut names = Self { names: Vec::new(), buckets: vec![Vec::new(); NUM_BUCKETS] };
+        let mut names = Self { names: Vec::new(), buckets: Box::new([NO_SLOT; NUM_BUCKETS]) };
         for attr in Attr::iter() {
             assert_eq!(names.add(attr.name()), attr.into(), "attribute names are distinct");
         }
@@ -183,27 +185,32 @@ impl Default for Names {
 impl Names {
     pub fn add(&mut self, name: &str) -> Slot {
         self.find(name).unwrap_or_else(|| {
-            let slot = Slot(self.names.len());
-            self.names.push(name.to_owned());
-            self.buckets[bucket(name)].push(slot);
-            slot
+            let next = std::mem::replace(&mut self.buckets[bucket(name.as_bytes())], self.names.len() as u16);
+            self.names.push((name.to_owned(), next));
+            Slot(self.names.len() - 1)
         })
     }
 
-    #[inline]
-    pub fn find(&self, name: &str) -> Option<Slot> {
-        let candidates = self.buckets[bucket(name)].iter();
-        candidates.copied().find(|slot| self.names[slot.0].eq_ignore_ascii_case(name))
+    #[inline(always)]
+    pub fn find(&self, name: impl AsRef<[u8]>) -> Option<Slot> {
+        let name = name.as_ref();
+        let mut slot = usize::from(self.buckets[bucket(name)]);
+        loop {
+            let (known, next) = self.names.get(slot)?;
+            if known.as_bytes() == name || known.as_bytes().eq_ignore_ascii_case(name) {
+                return Some(Slot(slot));
+            }
+            slot = usize::from(*next);
+        }
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Slot, &str)> {
-        self.names.iter().enumerate().map(|(index, name)| (Slot(index), name.as_str()))
+        self.names.iter().enumerate().map(|(index, (name, _))| (Slot(index), name.as_str()))
     }
 }
 
-#[inline]
-fn bucket(name: &str) -> usize {
-    let bytes = name.as_bytes();
+#[inline(always)]
+fn bucket(name: &[u8]) -> usize {
     let letter = |byte: Option<&u8>| usize::from(byte.map_or(0, |byte| byte & 31));
-    (bytes.len() * 1031 + letter(bytes.first()) * 32 + letter(bytes.last())) % NUM_BUCKETS
+    (name.len() * 1031 + letter(name.first()) * 32 + letter(name.last())) % NUM_BUCKETS
 }

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use super::attr::{Names, Slot};
 use super::syntax::classad::{self, Literal};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Value<'a> {
     Json(&'a str),
     ClassAd(&'a str),
@@ -39,7 +39,7 @@ fn json_string(raw: &str) -> Literal<'_> {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Record<'a> {
     values: Vec<Option<Value<'a>>>,
 }
@@ -75,7 +75,17 @@ impl<'a> Record<'a> {
 
     /// `4`, `4.0` and `"4"` are equal. No value and an unevaluated expression give `None`; text
     /// that is not a number gives NaN, which no range check lets through.
+    #[inline]
     pub fn number(&self, slot: impl Into<Slot>) -> Option<f64> {
+        let slot = slot.into();
+        match self.value(slot)? {
+            // Nearly every value is a small whole number.
+            Value::Json(raw) if let Ok(whole) = raw.parse::<u32>() => Some(whole.into()),
+            _ => self.any_number(slot),
+        }
+    }
+
+    fn any_number(&self, slot: Slot) -> Option<f64> {
         let text = self.text(slot)?;
         let text = text.trim();
         text.parse().ok().or_else(|| (!is_blank(text)).then_some(f64::NAN))

@@ -13,15 +13,18 @@ use crate::records::record::{Record, Value};
 
 /// Parses `text` and hands the record to `then`, which may not keep it.
 pub fn parse<T>(text: &str, names: &Names, then: impl FnOnce(&Record) -> T) -> Result<T, Rejection> {
+    if let Some(record) = super::skim::record(text, names) {
+        return Ok(then(&record));
+    }
     if is_too_deep(text) {
         return Err(Rejection::new(Fault::TooDeep, format!("nested deeper than {MAX_DEPTH} levels")));
     }
-    let error = match object(text, names) {
+    let error = match visit(text, names) {
         Ok(record) => return Ok(then(&record)),
         Err(error) => error,
     };
     match quote_non_numbers(text) {
-        Cow::Owned(mended) => object(&mended, names).map(|record| then(&record)).map_err(malformed),
+        Cow::Owned(mended) => visit(&mended, names).map(|record| then(&record)).map_err(malformed),
         Cow::Borrowed(_) => Err(malformed(error)),
     }
 }
@@ -32,7 +35,7 @@ fn malformed(error: serde_json::Error) -> Rejection {
     Rejection::new(Fault::Malformed, format!("invalid JSON: {problem}"))
 }
 
-fn object<'a>(text: &'a str, names: &Names) -> serde_json::Result<Record<'a>> {
+pub(super) fn visit<'a>(text: &'a str, names: &Names) -> serde_json::Result<Record<'a>> {
     let mut record = Record::new(names);
     let mut deserializer = serde_json::Deserializer::from_str(text);
     deserializer.deserialize_map(Fields { names, record: &mut record })?;
@@ -104,10 +107,21 @@ impl<'a> Visitor<'a> for Envelope<'_, 'a> {
     ignore_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
 }
 
-enum Key {
+pub(super) enum Key {
     Wanted(Slot),
     Envelope,
     Unwanted,
+}
+
+impl Key {
+    #[inline(always)]
+    pub(super) fn of(name: &[u8], names: &Names) -> Self {
+        match names.find(name) {
+            Some(slot) => Self::Wanted(slot),
+            None if name == b"data" || name == b"_source" => Self::Envelope,
+            None => Self::Unwanted,
+        }
+    }
 }
 
 struct KeyOf<'r>(&'r Names);
@@ -130,11 +144,7 @@ impl Visitor<'_> for KeyOf<'_> {
 
     #[inline]
     fn visit_str<E>(self, name: &str) -> Result<Key, E> {
-        Ok(match self.0.find(name) {
-            Some(slot) => Key::Wanted(slot),
-            None if name == "data" || name == "_source" => Key::Envelope,
-            None => Key::Unwanted,
-        })
+        Ok(Key::of(name.as_bytes(), self.0))
     }
 }
 

@@ -3,3 +3,4 @@
 pub mod classad;
 pub mod dates;
 pub mod json;
+mod skim;

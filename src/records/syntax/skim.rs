@@ -1,0 +1,208 @@
+//! A fast lane for well-formed JSON records, which looks at sixteen bytes of a string at a time.
+//!
+//! Skipping the unwanted fields is most of the router's work, and serde_json alone costs as much as
+//! all the rest. The visitor in [`super::json`] stays the authority: whatever is unusual or wrong
+//! is declined here and goes to it, and a property test holds the two to the same results.
+
+use wide::u8x16;
+
+use super::json::Key;
+use crate::records::attr::Names;
+use crate::records::record::{Record, Value};
+
+/// Deeper than real records, and well within the limit that the slow lane enforces.
+const MAX_DEPTH: u8 = 8;
+
+pub fn record<'a>(text: &'a str, names: &Names) -> Option<Record<'a>> {
+    let (skimmer, mut record) = (Skimmer { text, bytes: text.as_bytes() }, Record::new(names));
+    let end = skimmer.fields(skimmer.skip_space(0), 0, names, &mut record)?;
+    (skimmer.skip_space(end) == text.len()).then_some(record)
+}
+
+/// Each method takes the place at which something starts, and returns the place after it.
+#[derive(Clone, Copy)]
+struct Skimmer<'a> {
+    text: &'a str,
+    bytes: &'a [u8],
+}
+
+impl<'a> Skimmer<'a> {
+    fn fields(self, at: usize, depth: u8, names: &Names, record: &mut Record<'a>) -> Option<usize> {
+        self.object(at, depth, |name, start| match Key::of(name, names) {
+            Key::Unwanted => self.value(start, depth),
+            Key::Envelope => self.fields(start, depth + 1, names, record),
+            Key::Wanted(slot) => {
+                let end = self.value(start, depth)?;
+                record.set(slot, Value::Json(self.text.get(start..end)?));
+                Some(end)
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn object(self, at: usize, depth: u8, mut value: impl FnMut(&[u8], usize) -> Option<usize>) -> Option<usize> {
+        self.list(at, depth, *b"{}", |at| {
+            let start = self.expect(at, b'"')?;
+            let end = self.plain_text(start);
+            let after_name = self.expect(end, b'"')?;
+            let after_colon = self.expect(self.skip_space(after_name), b':')?;
+            value(&self.bytes[start..end], self.skip_space(after_colon))
+        })
+    }
+
+    #[inline(always)]
+    fn list(
+        self,
+        at: usize,
+        depth: u8,
+        [open, close]: [u8; 2],
+        mut item: impl FnMut(usize) -> Option<usize>,
+    ) -> Option<usize> {
+        let mut at = self.skip_space(self.expect(at, open).filter(|_| depth < MAX_DEPTH)?);
+        if self.byte(at) == close {
+            return Some(at + 1);
+        }
+        loop {
+            at = self.skip_space(item(at)?);
+            if self.byte(at) != b',' {
+                return self.expect(at, close);
+            }
+            at = self.skip_space(at + 1);
+        }
+    }
+
+    #[inline(always)]
+    fn value(self, at: usize, depth: u8) -> Option<usize> {
+        let word = |word: &[u8]| self.bytes[at..].starts_with(word).then_some(at + word.len());
+        match self.byte(at) {
+            b'"' => self.string(at + 1),
+            b'0'..=b'9' => self.number(at),
+            b'f' => word(b"false"),
+            b't' => word(b"true"),
+            b'n' => word(b"null"),
+            b'-' => self.number(at + 1),
+            _ => self.nested(at, depth + 1),
+        }
+    }
+
+    #[inline(never)]
+    fn nested(self, at: usize, depth: u8) -> Option<usize> {
+        match self.byte(at) {
+            b'[' => self.list(at, depth, *b"[]", |at| self.value(at, depth)),
+            _ => self.object(at, depth, |_, at| self.value(at, depth)),
+        }
+    }
+
+    #[inline(always)]
+    fn string(self, mut at: usize) -> Option<usize> {
+        loop {
+            at = self.plain_text(at);
+            if self.byte(at) == b'"' {
+                return Some(at + 1);
+            }
+            at = self.expect(at, b'\\')?;
+            at += match self.byte(at) {
+                b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => 1,
+                b'u' if self.bytes.get(at + 1..at + 5)?.iter().all(u8::is_ascii_hexdigit) => 5,
+                _ => return None,
+            };
+        }
+    }
+
+    /// Up to the next quote, backslash or control character.
+    #[inline(always)]
+    fn plain_text(self, mut at: usize) -> usize {
+        while let Some(chunk) = self.bytes.get(at..).and_then(<[u8]>::first_chunk::<16>) {
+            let chunk = u8x16::from_array(*chunk);
+            let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
+            let stops =
+                (chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\')) | is_control).to_bitmask();
+            if stops != 0 {
+                return at + stops.trailing_zeros() as usize;
+            }
+            at += 16;
+        }
+        while !matches!(self.byte(at), b'"' | b'\\' | ..0x20) {
+            at += 1;
+        }
+        at
+    }
+
+    #[inline(always)]
+    fn number(self, at: usize) -> Option<usize> {
+        let mut at = if self.byte(at) == b'0' { at + 1 } else { self.digits(at)? };
+        if self.byte(at) == b'.' {
+            at = self.digits(at + 1)?;
+        }
+        if matches!(self.byte(at), b'e' | b'E') {
+            at = self.digits(at + 1 + usize::from(matches!(self.byte(at + 1), b'+' | b'-')))?;
+        }
+        Some(at)
+    }
+
+    #[inline(always)]
+    fn digits(self, start: usize) -> Option<usize> {
+        let mut at = start;
+        while self.byte(at).is_ascii_digit() {
+            at += 1;
+        }
+        (at > start).then_some(at)
+    }
+
+    #[inline(always)]
+    fn skip_space(self, mut at: usize) -> usize {
+        while self.byte(at) <= b' ' && matches!(self.byte(at), b' ' | b'\n' | b'\r' | b'\t') {
+            at += 1;
+        }
+        at
+    }
+
+    #[inline(always)]
+    fn expect(self, at: usize, wanted: u8) -> Option<usize> {
+        (self.byte(at) == wanted).then_some(at + 1)
+    }
+
+    /// Past the end it is 0, which nothing accepts.
+    #[inline(always)]
+    fn byte(self, at: usize) -> u8 {
+        self.bytes.get(at).copied().unwrap_or(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::records::syntax::json;
+
+    const RECORD: &str = r#" {"task": "a\"\u00e9\\é b/\/ and some more", "x": [1, -0.5e+3, {"cores": null}, [], {}], "WALL_S":10,
+        "data": {"ok": true, "a long name that is not wanted": false, "cores": [0]}, "task":"t"} "#;
+
+    #[test]
+    fn real_records_take_the_fast_lane() {
+        let documents = [RECORD, include_str!("../../../tests/samples/spider-wmagent-pss-kill.json")];
+        let names = Names::default();
+        for text in include_str!("../../../tests/samples/condor_history.jsonl").lines().chain(documents) {
+            assert_eq!(record(text, &names), Some(json::visit(text, &names).unwrap()));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 5000, ..crate::testing::seeded() })]
+
+        #[test]
+        fn whatever_the_fast_lane_accepts_serde_json_reads_the_same(
+            edits in prop::collection::vec((0..RECORD.len(), 0..3_usize, r#"[\[\]{}",:\\ \n\x00\x1f0-1.eEu+tné-]{0,2}"#), 1..3),
+        ) {
+            static NAMES: std::sync::LazyLock<Names> = std::sync::LazyLock::new(Names::default);
+            let mut text = RECORD.to_owned();
+            for (at, num_removed, inserted) in edits {
+                text.replace_range(text.floor_char_boundary(at)..text.floor_char_boundary(at + num_removed), &inserted);
+            }
+            if let Some(fast) = record(&text, &NAMES) {
+                prop_assert_eq!(Some(fast), json::visit(&text, &NAMES).ok());
+            }
+        }
+    }
+}
