@@ -1,6 +1,7 @@
 //! The running service: a router, a sizer and a web server, each on a thread of its own.
 
 pub mod metrics;
+mod pace;
 mod router;
 mod sizer;
 pub mod tasks;

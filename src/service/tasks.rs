@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::metrics::Metrics;
+use super::pace::Pace;
 use crate::advice::controls::{Controls, Kind};
 use crate::advice::damping::{Cause, Damper, Published};
 use crate::advice::update::Update;
@@ -29,6 +30,7 @@ pub struct Entry {
     /// The timestamp of the first observation since the last evaluation, or 0.
     changed_ms: i64,
     is_queued: bool,
+    pace: Pace,
 }
 
 /// One partition of the observation topic.
@@ -60,6 +62,7 @@ impl Shard {
                 awaited: 0,
                 changed_ms: 0,
                 is_queued: false,
+                pace: Pace::default(),
             };
             self.entries.insert(key, Box::new(entry));
         }
@@ -69,6 +72,11 @@ impl Shard {
 
 impl Entry {
     fn enqueue(&mut self, queue: &mut Vec<TaskKey>) {
+        self.pace.hurry();
+        self.enqueue_at_its_pace(queue);
+    }
+
+    fn enqueue_at_its_pace(&mut self, queue: &mut Vec<TaskKey>) {
         if !std::mem::replace(&mut self.is_queued, true) {
             queue.push(self.key.clone());
         }
@@ -154,7 +162,8 @@ impl Tasks {
         self.metrics.samples.add(entry.window.num_samples() as i64 - num_before as i64);
         self.metrics.saw_record_of(sample.end_s);
         if arrival != Arrival::Repeated {
-            entry.enqueue(queue);
+            entry.pace.saw(&sample, num_before, entry.published.as_ref().map(|published| &published.sizes));
+            entry.enqueue_at_its_pace(queue);
         }
         if is_news && arrival != Arrival::Repeated && entry.changed_ms == 0 {
             entry.changed_ms = timestamp_ms;
@@ -258,7 +267,7 @@ impl Tasks {
         let (partition, key) = self.due.pop_front()?;
         let shard = self.shards.get_mut(&partition)?;
         let entry = shard.entries.get_mut(&key)?;
-        if entry.awaited != 0 {
+        if entry.awaited != 0 || entry.pace.sits_out() {
             shard.queue.push(key);
             return None;
         }
