@@ -61,6 +61,9 @@ pub fn run(mut config: Config) -> Result<()> {
             "partition counts and versions",
             cluster.check_contents(&config, layout).map(|()| "as they were written".into()),
         )?;
+        let num_in_force = super::controls::read(&config)
+            .map(|controls| controls.iter().filter(|control| control.is_in_force(crate::now_s())).count());
+        findings.report("controls", num_in_force.map(|count| format!("{count} in force")))?;
     }
     ensure!(findings.num_problems == 0, "{} to fix", findings.num_problems);
     Ok(())

@@ -42,6 +42,7 @@ fn a_flood_of_one_job_tasks_stays_within_the_limit_and_spares_an_active_task() {
 
     service.stop();
     let service = pipeline.start();
+    assert_eq!(service.metric("jobsizer_observations_read_total"), 20_060.0, "it is not ready before its replay ends");
     assert!(service.metric("jobsizer_tasks") <= 500.0);
     service.wait_for_advice(&advised);
     pipeline.wait_for_a_whole_pass();

@@ -53,9 +53,9 @@ fn every_replica_answers_for_every_task_a_router_too() {
             let is_right = json!(names) == json!(NAMES.iter().rev().collect::<Vec<_>>()) && list["complete"] == true;
             if is_right { Ok(()) } else { Err(list.to_string()) }
         });
-        assert!(get("/?q=PLAIN").contains("2 of 2 tasks"));
+        wait_until("the search", || get("/?q=PLAIN").contains("2 of 2 tasks"));
         assert!(!get("/").contains("<script>alert"));
-        assert_eq!(replica.get("/api/advice/generic/unknown").0, 404);
+        wait_until("a 404", || replica.get("/api/advice/generic/unknown").0 == 404);
         assert!(get("/json/historynew/percentileruntime720/user1/unknown").contains(r#""total":0"#));
     }
 

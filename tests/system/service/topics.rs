@@ -1,5 +1,7 @@
 //! A topic that would lose or split data stops the service, and the remedy that it gives works.
 
+use std::collections::BTreeMap;
+
 use rdkafka::Message;
 use rdkafka::producer::FutureRecord;
 use serde_json::Value;
@@ -21,13 +23,18 @@ fn settled(pipeline: &Pipeline) -> Process {
     service
 }
 
-/// The service stops with `remedy`, will not start again, and writes nothing from here on.
 #[track_caller]
-fn assert_refused(pipeline: &Pipeline, mut service: Process, remedy: &str) -> String {
-    let sizes = || ["observations", "updates"].map(|topic| pipeline.cluster.read(&pipeline.topic(topic)).len());
-    let before = sizes();
+fn assert_stops(mut service: Process, remedy: &str) {
     assert_eq!(service.wait_for_exit().code(), Some(1));
     assert!(service.log().contains(remedy), "{}", service.log());
+}
+
+/// The service stops with `remedy`, will not start again, and writes nothing from here on.
+#[track_caller]
+fn assert_refused(pipeline: &Pipeline, service: Process, remedy: &str) -> String {
+    let sizes = || ["observations", "updates"].map(|topic| pipeline.cluster.read(&pipeline.topic(topic)).len());
+    let before = sizes();
+    assert_stops(service, remedy);
     pipeline.produce(&records()[..1]);
     let log = pipeline.fail(&["run"]);
     assert!(log.contains(remedy), "{log}");
@@ -52,8 +59,7 @@ fn more_observation_partitions_stop_the_service_and_repartition_is_the_way_on() 
     assert_eq!(service.metric("jobsizer_partitions"), 7.0);
     service.wait_for_advice(&pipeline.advise(&records()));
     pipeline.wait_for_a_whole_pass();
-    let tasks =
-        |updates: std::collections::BTreeMap<_, _>| updates.into_iter().filter(|(key, _)| key != "generic/marker");
+    let tasks = |updates: BTreeMap<_, _>| updates.into_iter().filter(|(key, _)| key != "generic/marker");
     assert!(tasks(pipeline.updates()).eq(tasks(published)), "agents see no change");
 
     // The updates topic has kept its three partitions, and is still followed.
@@ -69,12 +75,11 @@ fn more_update_partitions_stop_the_service_and_a_deleted_topic_is_filled_again()
     assert_refused(&pipeline, service, "Delete the topic");
 
     pipeline.cluster.delete_topic("spread.updates");
-    let mut service = pipeline.start();
+    let service = pipeline.start();
     wait_until("every task and the marker", || pipeline.updates().len() == 9);
 
     pipeline.cluster.delete_topic("spread.updates");
-    assert_eq!(service.wait_for_exit().code(), Some(1));
-    assert!(service.log().contains("topic spread.updates has been deleted"));
+    assert_stops(service, "topic spread.updates has been deleted");
 }
 
 #[test]
@@ -112,4 +117,13 @@ fn an_observation_of_a_newer_version_stops_the_service() {
     let published = pipeline.updates();
     assert!(pipeline.fail(&["run"]).contains("an observation of version 2"));
     assert_eq!(pipeline.updates(), published);
+}
+
+#[test]
+fn a_control_of_a_newer_version_stops_the_service() {
+    let pipeline = Pipeline::new("unknown");
+    let service = settled(&pipeline);
+    pipeline.cluster.send([FutureRecord::to("unknown.controls").key("cap/*").payload(r#"{"version":2}"#)]);
+    assert_stops(service, "upgrade jobsizer");
+    assert!(pipeline.fail(&["doctor"]).contains("FAIL  controls: the controls topic holds a control of version 2"));
 }
