@@ -32,8 +32,7 @@ impl Metrics {
         let noted = opts("agent_jobs_left_alone", "Idle jobs that did not get all of their advice, at the last sweep.");
         Ok(Self {
             sweeps: all.counters("agent_sweeps_total", "Sweeps of the queue.", &[("result", vec!["ok", "failed"])])?,
-            last_sweep: all
-                .gauge("agent_last_sweep_timestamp_seconds", "When the last sweep that did not fail ended.")?,
+            last_sweep: all.gauge("agent_last_sweep_timestamp_seconds", "When the queue was last swept to the end.")?,
             sweep_duration: all.add(Gauge::with_opts(opts("agent_sweep_duration_seconds", "Of the last sweep."))?)?,
             edited: all
                 .counter("agent_jobs_edited_total", "Jobs that were given advice or a tag, or had it renewed.")?,

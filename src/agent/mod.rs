@@ -116,7 +116,7 @@ impl<'c> Agent<'c> {
         }
         let listener =
             TcpListener::bind(address).with_context(|| format!("cannot listen on {address} (apply.listen)"))?;
-        tracing::info!(address = %listener.local_addr()?, "serving metrics");
+        tracing::info!(address = %listener.local_addr()?, "listening");
         let metrics = self.metrics.clone();
         let routes = Router::new()
             .route("/healthz", get(async || "ok\n"))
@@ -139,7 +139,8 @@ impl<'c> Agent<'c> {
             self.metrics.last_sweep.set(crate::now_s());
         }
         self.metrics.sweep_duration.set(start.elapsed().as_secs_f64());
-        self.metrics.sweeps.with_label_values(&[if result.is_ok() { "ok" } else { "failed" }]).inc();
+        let is_ok = result.is_ok_and(|tally| tally.refused == 0);
+        self.metrics.sweeps.with_label_values(&[if is_ok { "ok" } else { "failed" }]).inc();
     }
 
     fn plan(&mut self, constraint: &str, book: &Book, site: &Site) -> Result<Plan> {

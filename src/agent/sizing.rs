@@ -228,6 +228,7 @@ impl<'a> Sizer<'a> {
         let fewest = if may_shrink { advised.min } else { advised.min.max(self.cores) };
         let min = (fewest..=advised.max).find(fits);
         self.require(min.is_some(), if may_shrink { Note::OutOfBounds } else { Note::ReadByPolicy })?;
+        self.require(!is_wmagent || self.stays_matchable(minutes, at_cores, advised.max), Note::OutOfBounds)?;
 
         let (own_mb, memory) = (self.memory_mb?, self.update.sizes.memory.as_ref());
         let own_slope_mb = ad.amount("ExtraMemory").filter(|_| is_wmagent);
@@ -275,6 +276,9 @@ impl<'a> Sizer<'a> {
         let minutes = minutes.min(self.job.ad.amount("MaxWallTimeMinsRun").unwrap_or(u32::MAX));
         let max_minutes = self.config.max_wall_minutes;
         self.require(is_resized || minutes <= max_minutes, Note::OutOfBounds)?;
+        let is_divided = self.has_wall_inputs && self.job.ad.is_true("WMCore_ResizeJob");
+        let stays_matchable = self.stays_matchable(advised_minutes, at_cores, *shape.cores.end());
+        self.require(!is_divided || stays_matchable, Note::OutOfBounds)?;
         let minutes = minutes.min(max_minutes);
         self.require(self.may_lower || self.wall_minutes.is_some_and(|own| minutes >= own), Note::Raised)?;
         if self.wall_minutes == Some(minutes) && !is_resized {
@@ -305,6 +309,12 @@ impl<'a> Sizer<'a> {
         let fraction = fraction.filter(|fraction| (0.0..=1.0).contains(fraction)).unwrap_or(1.0);
         let ratio = if most == at_cores { 1.0 } else { wall_ratio(fraction.into(), at_cores, most) };
         (f64::from(minutes) * f64::from(most) * ratio).ceil() as u32
+    }
+
+    /// Whether WMAgent's expression still asks for a time that pilots have, on the job's own cores.
+    fn stays_matchable(&self, minutes: u32, at_cores: u16, max_cores: u16) -> bool {
+        let asked_minutes = self.core_minutes(minutes, at_cores, max_cores) / u32::from(self.cores.min(max_cores));
+        asked_minutes.saturating_add(WMAGENT_STARTUP_MINUTES) <= self.config.max_wall_minutes
     }
 
     /// The most memory that the job's own retry would reach; 0 if it has none and may be given one.

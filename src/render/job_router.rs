@@ -113,13 +113,13 @@ fn route(update: &Update, is_task: &str, lowering: &Lowering, book: &Book) -> Re
         usual.into_iter().filter_map(|(name, usual)| Some(format!("({} > {}) =!= true", original(name), usual?)));
     conditions.extend(usual);
     conditions.extend((!book.is_timeless).then(|| format!("time() < {expires_s}")));
-    conditions.extend(lowering.conditions.iter().cloned());
+    let mut on_text = lowering.conditions.clone();
 
     let mut edits = String::new();
     for (name, value) in &lowering.values {
         let (saved, applied) = (original_name(name), applied_name(name));
         // Either it is a literal that can be saved, or it is still what was set here.
-        conditions.push(format!(
+        on_text.push(format!(
             "(isUndefined({saved}) ? isUndefined({name}) || unparse({name}) =?= string({name}) \
              : unparse({name}) =?= unparse({applied}))"
         ));
@@ -128,6 +128,9 @@ fn route(update: &Update, is_task: &str, lowering: &Lowering, book: &Book) -> Re
             "  EVALSET {saved} {saved} ?: ({name} ?: {ABSENT})\n  SET {name} {value}\n  SET {applied} {value}"
         )?;
     }
+    // The router evaluates this twice: to pick candidates, when the job is TARGET and `unparse`
+    // finds nothing, and then on the job itself, which decides.
+    conditions.push(format!("(isUndefined(MY.ProcId) || {})", on_text.join(" && ")));
     Ok(format!(
         "  UNIVERSE vanilla\n  EditJobInPlace = true\n  MaxJobs = {MAX_JOBS_A_ROUTE}\n  MaxIdleJobs = {MAX_JOBS_A_ROUTE}\n  \
          REQUIREMENTS {}\n{edits}  SET {REVISION} \"{}\"\n  SET {EXPIRES} {expires_s}\n",
@@ -184,19 +187,20 @@ fn equals(expression: &str, text: &str) -> String {
     if !text.contains(UNSPELLABLE) {
         return format!("{expression} =?= \"{text}\"");
     }
-    let mut tests = vec![format!("size(whole) =?= {}", text.len())];
+    let mut tests = vec![format!("size({expression}) =?= {}", text.len())];
     let mut start = 0;
     for (at, found) in text.match_indices(UNSPELLABLE).chain([(text.len(), "")]) {
         if start < at {
-            tests.push(format!("substr(whole, {start}, {}) =?= \"{}\"", at - start, &text[start..at]));
+            tests.push(format!("substr({expression}, {start}, {}) =?= \"{}\"", at - start, &text[start..at]));
         }
         if let [byte] = found.as_bytes() {
-            let (below, above, own) = (char::from(byte - 1), char::from(byte + 1), format!("substr(whole, {at}, 1)"));
+            let (below, above, own) =
+                (char::from(byte - 1), char::from(byte + 1), format!("substr({expression}, {at}, 1)"));
             tests.push(format!("strcmp({own}, \"{below}\") > 0 && strcmp({own}, \"{above}\") < 0"));
         }
         start = at + 1;
     }
-    format!("[whole = {expression}; same = {}].same", tests.join(" && "))
+    tests.join(" && ")
 }
 
 #[cfg(test)]
@@ -215,7 +219,10 @@ mod tests {
     fn a_name_brings_no_escape_and_no_macro_into_a_route() {
         let text = routes(|update, _| update.task = r#"a\"b$(X)\"#.into(), 0);
         let (_, route) = text.split_once("@=end").unwrap();
-        assert!(!route.contains(['\\', '$']) && route.contains(r#"substr(whole, 5, 3) =?= "(X)""#), "{route}");
+        assert!(
+            !route.contains(['\\', '$']) && route.contains(r#"substr(WMAgent_SubTaskName, 5, 3) =?= "(X)""#),
+            "{route}"
+        );
     }
 
     #[test]

@@ -3,4 +3,5 @@
 //! Each test keeps its processes' output under `target/tmp/system/`.
 
 mod harness;
+mod htcondor;
 mod service;

@@ -155,7 +155,11 @@ fn set_requests(draft: &mut Draft, ad: &Record, source: Source) {
         JobSizerOriginalEstimatedSingleCoreMins,
     ];
     if saved_walls.iter().any(|attr| is_defined(ad, *attr)) {
-        draft.advised_wall_min = first(ad, &[EstimatedWallTimeMins, MaxWallTimeMins, OriginalMaxWallTimeMins]);
+        // WMAgent's estimate is for the cores that it asked for, and its expression allows for fewer.
+        let counts = draft.requested_cores.zip(draft.cores).filter(|_| ad.has(OriginalCpus));
+        let stretch = counts.map_or(1.0, |(asked, got)| (asked / got).max(1.0));
+        let estimate_min = first(ad, &[EstimatedWallTimeMins, MaxWallTimeMins, OriginalMaxWallTimeMins]);
+        draft.advised_wall_min = estimate_min.map(|minutes| minutes * stretch);
     }
 }
 

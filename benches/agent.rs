@@ -1,0 +1,62 @@
+//! The agent on a real schedd with a large queue: `cargo bench --bench agent`.
+
+#[path = "../tests/system/htcondor/pool.rs"]
+mod pool;
+
+use std::fs;
+use std::process::Command;
+use std::time::Instant;
+
+use serde_json::json;
+
+use self::pool::{Pool, stdout_of};
+
+const NUM_TASKS: usize = 100;
+const JOBS_A_TASK: usize = 500;
+const IDLE_SWEEPS: usize = 3;
+
+fn main() {
+    // A schedd alone with its queue, writing it to disk as it would in production.
+    let pool = Pool::start(
+        "CONDOR_FSYNC = true\nSCHEDD_INTERVAL = 300\nPERIODIC_EXPR_INTERVAL = 60\nNEGOTIATOR_INTERVAL = 60",
+        &[],
+    );
+    let mut updates = String::new();
+    for task in 0..NUM_TASKS {
+        let lines = format!(
+            "+WMAgent_SubTaskName = \"/request-{task}/step\"\n+MaxWallTimeMins = 1250\n+MaxWallTimeMinsRun = 1250\n\
+             request_memory = 4000\nrequirements = false\n\
+             periodic_remove = JobStatus == 2 && MaxWallTimeMinsRun * 60 < time() - EnteredCurrentStatus"
+        );
+        pool.submit(&lines, JOBS_A_TASK);
+        // Every task's advice differs, so that no two can share an edit.
+        let update = json!({
+            "schema": 1, "system": "wmagent", "task": format!("/request-{task}/step"), "revision": format!("{task:08x}"),
+            "as_of": "2026-01-01T00:00:00Z", "expires_at": "2100-01-01T00:00:00Z",
+            "wall_time": {"estimated_minutes": 60 + task}, "memory": {"request_mb": 2000 + task},
+        });
+        updates += &format!("{update}\n");
+    }
+    fs::write(pool.dir.join("updates.jsonl"), updates).unwrap();
+
+    let time = |label: &str, args: &[&str], num_edited_after: usize| {
+        let mut command = pool.attach(Command::new(env!("CARGO_BIN_EXE_jobsizer")));
+        let start = Instant::now();
+        let output = stdout_of(command.current_dir(&pool.dir).args(args));
+        let elapsed_s = start.elapsed().as_secs_f64();
+        let edited =
+            pool.tool("condor_q", &["-constraint", "MaxWallTimeMins < 1250 && RequestMemory < 4000", "-af", "ProcId"]);
+        assert_eq!(edited.lines().count(), num_edited_after);
+        println!("{label:<16}{elapsed_s:>7.2} s");
+        output
+    };
+    let num_jobs = NUM_TASKS * JOBS_A_TASK;
+    let load = fs::read_to_string("/proc/loadavg").unwrap();
+    println!("{num_jobs} idle jobs of {NUM_TASKS} tasks; load average {}", load.split(' ').next().unwrap());
+    let edit = ["apply", "--once", "--mode=edit", "--updates=updates.jsonl", "--set=apply.memory=true"];
+    time("reconcile", &edit, num_jobs);
+    for _ in 0..IDLE_SWEEPS {
+        assert_eq!(time("nothing to do", &edit, num_jobs), "");
+    }
+    time("undo", &["apply", "--undo"], 0);
+}

@@ -1,0 +1,45 @@
+//! Rendered routes in a real JobRouter.
+
+use super::*;
+
+#[test]
+fn rendered_routes_edit_their_own_jobs_follow_new_advice_and_can_be_undone() {
+    let pool = Pool::start("DAEMON_LIST = $(DAEMON_LIST) JOB_ROUTER\nJOB_ROUTER_POLLING_PERIOD = 1", &[]);
+    let submit = |lines: &str| pool.submit(&format!("{lines}\n{IDLE}"), 1);
+    let mut untouched = AWKWARD_NAMES.map(|(_, lookalike)| submit(&crab_job(lookalike, 2000))).to_vec();
+    untouched.extend(
+        ["+CRAB_Retry = 1", "hold = true", "request_memory = 2600"]
+            .map(|more| submit(&(crab_job("Task", 2000) + more))),
+    );
+    let limited =
+        submit(&(crab_job("Task", 2000) + "+Limit = MaxWallTimeMins\nperiodic_hold = RemoteWallClockTime > Limit"));
+    let mut edited = AWKWARD_NAMES.map(|(name, _)| submit(&crab_job(name, 2000))).to_vec();
+    edited.extend([submit(&wmagent_job("/w", false)), submit("request_memory = 2000\n+MaxWallTimeMins = 1250")]);
+    let submitted = pool.requests();
+
+    let mut keys = AWKWARD_NAMES.map(|(name, _)| format!("crab/{name}")).to_vec();
+    keys.extend(["wmagent//w".into(), pool.plain_key("-")]);
+    let install = |routes: &str| {
+        fs::write(pool.dir.join("config.d/90-routes"), routes).unwrap();
+        pool.tool("condor_reconfig", &[]);
+    };
+    for minutes in [60, 90] {
+        let parts = json!({"wall_time": {"estimated_minutes": minutes}, "memory": {"request_mb": 700}, "requested": {"memory_mb": 2000}});
+        pool.write_updates(&keys.iter().map(|key| update(key, parts.clone())).collect::<Vec<_>>());
+        install(&pool.jobsizer(&["render", "job-router", "--updates", "updates.jsonl", "--set=apply.memory=true"]));
+        for cluster in &edited {
+            pool.wait_for(cluster, "MaxWallTimeMins RequestMemory", &format!("{minutes} 700"));
+        }
+    }
+    for cluster in untouched {
+        assert_eq!(pool.show(&cluster, "MaxWallTimeMins JobSizerRevision"), "1250 undefined", "cluster {cluster}");
+    }
+    assert_eq!(pool.show(&limited, "MaxWallTimeMins"), "1250");
+
+    install("");
+    // The router edits jobs again until it has read the empty file.
+    eventually("the originals", || {
+        pool.jobsizer(&["apply", "--undo"]);
+        Some(pool.requests()).filter(|requests| *requests != submitted).map_or(Ok(()), Err)
+    });
+}
