@@ -72,8 +72,12 @@ impl Drop for Kafka {
 pub fn consumer(brokers: &str, topic: &str) -> Result<BaseConsumer> {
     let mut settings = ClientConfig::new();
     settings.set("bootstrap.servers", brokers).set("group.id", "bench").set("enable.auto.commit", "false");
-    let consumer: BaseConsumer =
-        settings.set("fetch.queue.backoff.ms", "5").set("queued.max.messages.kbytes", "8192").create()?;
+    // The same fetches as jobsizer makes, which are also the cheapest found for the floor.
+    settings
+        .set("fetch.queue.backoff.ms", "1")
+        .set("fetch.max.bytes", "1048576")
+        .set("queued.max.messages.kbytes", "2048");
+    let consumer: BaseConsumer = settings.create()?;
     let mut list = TopicPartitionList::new();
     (0..NUM_PARTITIONS).try_for_each(|partition| list.add_partition_offset(topic, partition, Offset::Beginning))?;
     consumer.assign(&list)?;

@@ -92,7 +92,7 @@ impl Window {
         }
         if len == self.newest.capacity() {
             // Doubling would waste half of the memory of a million small tasks.
-            self.newest.reserve_exact((len / 4).max(len.min(4)).clamp(1, max_jobs + 1 - len));
+            self.newest.reserve_exact((len / 8).max(len.min(4)).clamp(1, max_jobs + 1 - len));
         }
         self.newest.insert(index, sample);
         if let Some(oldest) = self.newest.pop_front_if(|_| len == max_jobs) {
