@@ -7,6 +7,8 @@ use std::fs;
 use std::process::Command;
 use std::time::Instant;
 
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 use serde_json::json;
 
 use self::pool::{Pool, stdout_of};
@@ -41,22 +43,30 @@ fn main() {
 
     let time = |label: &str, args: &[&str], num_edited_after: usize| {
         let mut command = pool.attach(Command::new(env!("CARGO_BIN_EXE_jobsizer")));
-        let start = Instant::now();
+        let (start, cpu_before_s) = (Instant::now(), children_cpu_s());
         let output = stdout_of(command.current_dir(&pool.dir).args(args));
-        let elapsed_s = start.elapsed().as_secs_f64();
+        let (elapsed_s, cpu_s) = (start.elapsed().as_secs_f64(), children_cpu_s() - cpu_before_s);
         let edited =
             pool.tool("condor_q", &["-constraint", "MaxWallTimeMins < 1250 && RequestMemory < 4000", "-af", "ProcId"]);
         assert_eq!(edited.lines().count(), num_edited_after);
-        println!("{label:<16}{elapsed_s:>7.2} s");
+        println!("{label:<16}{elapsed_s:>7.2} s{cpu_s:>7.2} s of CPU    load average {}", load_average());
         output
     };
     let num_jobs = NUM_TASKS * JOBS_A_TASK;
-    let load = fs::read_to_string("/proc/loadavg").unwrap();
-    println!("{num_jobs} idle jobs of {NUM_TASKS} tasks; load average {}", load.split(' ').next().unwrap());
+    println!("{num_jobs} idle jobs of {NUM_TASKS} tasks; CPU is that of the agent and the tools that it runs");
     let edit = ["apply", "--once", "--mode=edit", "--updates=updates.jsonl", "--set=apply.memory=true"];
     time("reconcile", &edit, num_jobs);
     for _ in 0..IDLE_SWEEPS {
         assert_eq!(time("nothing to do", &edit, num_jobs), "");
     }
     time("undo", &["apply", "--undo"], 0);
+}
+
+fn children_cpu_s() -> f64 {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap();
+    (usage.user_time() + usage.system_time()).num_milliseconds() as f64 / 1000.0
+}
+
+fn load_average() -> String {
+    fs::read_to_string("/proc/loadavg").unwrap().split(' ').next().unwrap().to_owned()
 }

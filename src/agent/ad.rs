@@ -106,7 +106,8 @@ pub struct Alike {
 /// Splits the output of `condor_q -json`, where only the braces of a whole ad start a line.
 /// With `may_share`, a run of alike jobs is parsed once: most of a large queue is such runs.
 pub fn parse_queue(output: &str, may_share: bool) -> Result<Vec<Alike>> {
-    const PROCESS_FIELD: &str = "\n  \"ProcId\": ";
+    // condor_q spells each name as it was asked for.
+    const PROCESS_FIELD: &str = "\n  \"procid\": ";
     let mut queue: Vec<Alike> = Vec::new();
     let mut around_process: Option<(&str, &str)> = None;
     let mut rest = output;
@@ -124,7 +125,7 @@ pub fn parse_queue(output: &str, may_share: bool) -> Result<Vec<Alike>> {
         let ad = Ad::from_json(json)?;
         let id = |name| ad.get(name).and_then(|text| text.parse().ok()).with_context(|| format!("a job has no {name}"));
         let job = JobId { cluster: id("ClusterId")?, process: id("ProcId")? };
-        around_process = json.find(PROCESS_FIELD).filter(|_| may_share).map(|at| {
+        around_process = json.to_ascii_lowercase().find(PROCESS_FIELD).filter(|_| may_share).map(|at| {
             let (head, tail) = json.split_at(at + PROCESS_FIELD.len());
             (head, tail.trim_start_matches(|c: char| c.is_ascii_digit()))
         });
