@@ -19,19 +19,20 @@ pub fn batches(edit: &Edit, jobs: &[JobId], max_jobs: usize) -> Vec<(String, usi
         let runs: Vec<Run> =
             jobs.chunk_by(|one, next| one.cluster == next.cluster && one.process + 1 == next.process).collect();
         for runs in runs.chunks(MAX_RUNS) {
-            batches.push((format!("{} && {guard}", search(runs)), runs.iter().map(|run| run.len()).sum()));
+            batches.push((format!("{} ? ({guard}) : false", search(runs)), runs.iter().map(|run| run.len()).sum()));
         }
     }
     batches
 }
 
-/// A binary search, because the schedd evaluates it for every job in the queue.
+/// A binary search, because the schedd evaluates it for every job in the queue, once for each attribute
+/// of the edit. It dismisses a job sooner by a conditional than by a chain of `&&`.
 fn search(runs: &[Run]) -> String {
     let (left, right) = runs.split_at(runs.len() / 2);
     let JobId { cluster, process } = right[0][0];
     let Some(last_left) = left.last() else {
         let last = process as usize + right[0].len() - 1;
-        return format!("(ClusterId == {cluster} && ProcId >= {process} && ProcId <= {last})");
+        return format!("(ClusterId == {cluster} ? ProcId >= {process} && ProcId <= {last} : false)");
     };
     let is_left = match last_left[0].cluster == cluster {
         true => format!("(ClusterId < {cluster} || ClusterId == {cluster} && ProcId < {process})"),
@@ -60,8 +61,9 @@ mod tests {
     #[test]
     fn a_gap_in_the_numbers_is_left_out() {
         let jobs = [(7, 0), (7, 1), (7, 3)].map(|(cluster, process)| JobId { cluster, process });
-        let expected = "((ClusterId < 7 || ClusterId == 7 && ProcId < 3) ? (ClusterId == 7 && ProcId >= 0 && ProcId <= 1) \
-            : (ClusterId == 7 && ProcId >= 3 && ProcId <= 3)) && JobStatus == 1 && (NumJobStarts ?: 0) == 0";
+        let expected = "((ClusterId < 7 || ClusterId == 7 && ProcId < 3) \
+            ? (ClusterId == 7 ? ProcId >= 0 && ProcId <= 1 : false) : (ClusterId == 7 ? ProcId >= 3 && ProcId <= 3 : false)) \
+            ? (JobStatus == 1 && (NumJobStarts ?: 0) == 0) : false";
         assert_eq!(batches(&EDIT, &jobs, 10), [(expected.to_owned(), 3)]);
     }
 
