@@ -38,8 +38,9 @@ pub fn measure(kafka: &Kafka, results: &mut Results) -> Result<()> {
         (0..NUM_JOBS)
             .flat_map(|job| std::iter::repeat_n(workload.ad(job % NUM_TASKS, job), if job % 10 == 0 { 2 } else { 1 })),
     )?;
-    // Otherwise the first contender competes with the writing of five gigabytes.
+    // Otherwise the first contender pays for a cold page cache, and for the writing of five gigabytes.
     stdout_of(&mut Command::new("sync"))?;
+    floor(kafka)?;
 
     let (floor, own, streams) = (floor(kafka)?, jobsizer(kafka)?, streams(kafka)?);
     for (name, cost) in [("floor", &floor), ("jobsizer", &own), ("Kafka Streams", &streams)] {

@@ -40,9 +40,8 @@ pub fn windows(
     let mut num_evicted = 0;
     let summary = observe(paths, config, |observation| {
         let mut is_repeat = false;
-        for key in observation.keys().filter(|key| wanted(key)) {
-            is_repeat |=
-                windows.entry(key.clone()).or_default().insert(observation.sample, &config.window) != Arrival::New;
+        for (key, sample) in observation.filings().filter(|(key, _)| wanted(key)) {
+            is_repeat |= windows.entry(key.clone()).or_default().insert(sample, &config.window) != Arrival::New;
         }
         if windows.len() > config.window.max_tasks {
             let evicted =

@@ -16,6 +16,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use xxhash_rust::xxh3::xxh3_64;
 
 use self::attr::{Attr, Names, Slot};
 use self::mapping::Mapping;
@@ -44,8 +45,10 @@ pub struct Observation {
 }
 
 impl Observation {
-    pub fn keys(&self) -> impl Iterator<Item = &TaskKey> {
-        std::iter::once(&self.key).chain(&self.family)
+    /// The job under its task, then under its family, where two tasks' job ids must not collide.
+    pub fn filings(&self) -> impl Iterator<Item = (&TaskKey, Sample)> {
+        let in_family = || Sample { job: self.sample.job ^ xxh3_64(self.key.as_str().as_bytes()), ..self.sample };
+        std::iter::once((&self.key, self.sample)).chain(self.family.iter().map(move |family| (family, in_family())))
     }
 }
 

@@ -152,8 +152,8 @@ impl Router<'_> {
 
     fn write(&mut self, observation: &Observation, timestamp_ms: i64) -> Result<()> {
         let (metrics, num_partitions) = (&self.shared.metrics, self.layout.observations);
-        for key in observation.keys() {
-            self.encoded.set(key.as_str(), &observation.sample, num_partitions);
+        for (key, sample) in observation.filings() {
+            self.encoded.set(key.as_str(), &sample, num_partitions);
             let letter =
                 Letter::to(&self.shared.config.topics.observations).key(&self.encoded.key).payload(&self.encoded.value);
             self.outbox.send(letter.partition(partition_of(key.as_str(), num_partitions)).timestamp(timestamp_ms))?;

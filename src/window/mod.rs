@@ -79,10 +79,7 @@ impl Window {
     }
 
     fn insert_finished(&mut self, sample: Sample, max_jobs: usize) -> Arrival {
-        let is_newest = self.newest.back().is_none_or(|last| place(last) < place(&sample));
-        let found =
-            if is_newest { Err(self.newest.len()) } else { self.newest.binary_search_by_key(&place(&sample), place) };
-        let index = match found {
+        let index = match self.find(&sample) {
             Ok(index) => return keep_better(&mut self.newest[index], sample),
             Err(index) => index,
         };
@@ -99,6 +96,18 @@ impl Window {
             self.extras.get_or_insert_default().reserve.offer(oldest, max_jobs);
         }
         Arrival::New
+    }
+
+    /// Jobs arrive nearly in order, and a binary search of a cold window misses the cache at each
+    /// step, so the last few places are tried first.
+    fn find(&self, sample: &Sample) -> Result<usize, usize> {
+        const NUM_NEAR: usize = 8;
+        let mut near = self.newest.iter().enumerate().rev().take(NUM_NEAR);
+        match near.find(|(_, held)| place(held) <= place(sample)) {
+            Some((index, held)) if place(held) == place(sample) => Ok(index),
+            Some((index, _)) => Err(index + 1),
+            None => self.newest.binary_search_by_key(&place(sample), place),
+        }
     }
 
     fn drop_before(&mut self, cutoff_s: u32) {

@@ -229,9 +229,8 @@ fn a_site_maps_its_own_names_and_units() {
 
 #[test]
 fn a_family_is_sized_like_a_task() {
-    let jobs: Vec<Value> = (0..6)
-        .map(|id| with(&ad(id, 0, 60, 900), json!({"CRAB_ReqName": format!("t{id}"), "Release": "r1"})))
-        .collect();
+    let jobs: Vec<Value> =
+        (0..6).map(|id| with(&ad(1, 0, 60, 900), json!({"CRAB_ReqName": format!("t{id}"), "Release": "r1"}))).collect();
     let updates = run(&["advise", "-", "--json", "--set", "records.family={Release}"], json_lines(&jobs)).lines();
     let sized: Vec<_> = updates
         .iter()

@@ -22,7 +22,10 @@ pub fn advise(task: &Task, scaling: &Scaling, tail_minutes: Option<f64>, trail: 
         Err(part) => return part,
     };
     let mut min = task.at_cores.map_or(1, |cores| cores.div_ceil(2)).min(max);
-    trail.note(Resource::Cores, format_args!("{reason}; half of the request, where that allows, is {min}"));
+    trail.note(
+        Resource::Cores,
+        format_args!("efficiency and the caps allow {max} cores; half of the request, within that, is {min}"),
+    );
 
     if let Some(burnt) = burnt {
         min = min.max((burnt - (BURN_TOLERANCE - 1.0)).ceil() as u16);
@@ -40,7 +43,10 @@ pub fn advise(task: &Task, scaling: &Scaling, tail_minutes: Option<f64>, trail: 
                 format!("does not fit the limit of {limit_minutes} min on any number of cores"),
             );
         };
-        trail.note(Resource::Cores, format_args!("{enough} cores or more fit the limit of {limit_minutes} min"));
+        trail.note(
+            Resource::Cores,
+            format_args!("the fewest cores that fit the limit of {limit_minutes} min: {enough}"),
+        );
         if enough > min {
             min = enough;
             reason += &format!("; {enough} are needed to fit {limit_minutes} min");

@@ -1,4 +1,4 @@
-//! A fast lane for well-formed JSON records, which looks at sixteen bytes of a string at a time.
+//! A fast lane for well-formed JSON records, which finds the ends of all strings in one vector pass.
 //!
 //! Skipping the unwanted fields is most of the router's work, and serde_json alone costs as much as
 //! all the rest. The visitor in [`super::json`] stays the authority: whatever is unusual or wrong
@@ -14,19 +14,41 @@ use crate::records::record::{Record, Value};
 const MAX_DEPTH: u8 = 8;
 
 pub fn record<'a>(text: &'a str, names: &Names) -> Option<Record<'a>> {
-    let (skimmer, mut record) = (Skimmer { text, bytes: text.as_bytes() }, Record::new(names));
+    let stops = stops(text.as_bytes());
+    let (skimmer, mut record) =
+        (Skimmer { text, bytes: text.as_bytes(), stops: stops.as_flattened() }, Record::new(names));
     let end = skimmer.fields(skimmer.skip_space(0), 0, names, &mut record)?;
     (skimmer.skip_space(end) == text.len()).then_some(record)
 }
 
-/// Each method takes the place at which something starts, and returns the place after it.
-#[derive(Clone, Copy)]
-struct Skimmer<'a> {
-    text: &'a str,
-    bytes: &'a [u8],
+/// A bit for each byte, set where a string cannot simply go on: at a quote, a backslash or a
+/// control character, and past the end.
+fn stops(bytes: &[u8]) -> Vec<[u8; 2]> {
+    let bits = |chunk: &[u8; 16]| {
+        let chunk = u8x16::from_array(*chunk);
+        let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
+        let is_stop = chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\')) | is_control;
+        (is_stop.to_bitmask() as u16).to_le_bytes()
+    };
+    let (chunks, rest) = bytes.as_chunks();
+    let mut last = [0; 16];
+    last[..rest.len()].copy_from_slice(rest);
+    let mut stops = Vec::with_capacity(chunks.len() + 5);
+    stops.extend(chunks.iter().map(bits));
+    stops.push(bits(&last));
+    stops.extend([[0xff; 2]; 4]);
+    stops
 }
 
-impl<'a> Skimmer<'a> {
+/// Each method takes the place at which something starts, and returns the place after it.
+#[derive(Clone, Copy)]
+struct Skimmer<'a, 's> {
+    text: &'a str,
+    bytes: &'a [u8],
+    stops: &'s [u8],
+}
+
+impl<'a> Skimmer<'a, '_> {
     fn fields(self, at: usize, depth: u8, names: &Names, record: &mut Record<'a>) -> Option<usize> {
         self.object(at, depth, |name, start| match Key::of(name, names) {
             Key::Unwanted => self.value(start, depth),
@@ -112,18 +134,12 @@ impl<'a> Skimmer<'a> {
     /// Up to the next quote, backslash or control character.
     #[inline(always)]
     fn plain_text(self, mut at: usize) -> usize {
-        while let Some(chunk) = self.bytes.get(at..).and_then(<[u8]>::first_chunk::<16>) {
-            let chunk = u8x16::from_array(*chunk);
-            let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
-            let stops =
-                (chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\')) | is_control).to_bitmask();
-            if stops != 0 {
-                return at + stops.trailing_zeros() as usize;
+        while let Some(word) = self.stops.get(at / 8..).and_then(<[u8]>::first_chunk) {
+            let ahead = u64::from_le_bytes(*word) >> (at % 8);
+            if ahead != 0 {
+                return at + ahead.trailing_zeros() as usize;
             }
-            at += 16;
-        }
-        while !matches!(self.byte(at), b'"' | b'\\' | ..0x20) {
-            at += 1;
+            at += 56;
         }
         at
     }
