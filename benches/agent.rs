@@ -46,20 +46,21 @@ fn main() {
         let (start, cpu_before_s) = (Instant::now(), children_cpu_s());
         let output = stdout_of(command.current_dir(&pool.dir).args(args));
         let (elapsed_s, cpu_s) = (start.elapsed().as_secs_f64(), children_cpu_s() - cpu_before_s);
-        let edited =
-            pool.tool("condor_q", &["-constraint", "MaxWallTimeMins < 1250 && RequestMemory < 4000", "-af", "ProcId"]);
+        let edited = pool.tool("condor_q", &["-constraint", "MaxWallTimeMins < 1250", "-af", "ProcId"]);
         assert_eq!(edited.lines().count(), num_edited_after);
         println!("{label:<16}{elapsed_s:>7.2} s{cpu_s:>7.2} s of CPU    load average {}", load_average());
         output
     };
     let num_jobs = NUM_TASKS * JOBS_A_TASK;
     println!("{num_jobs} idle jobs of {NUM_TASKS} tasks; CPU is that of the agent and the tools that it runs");
-    let edit = ["apply", "--once", "--mode=edit", "--updates=updates.jsonl", "--set=apply.memory=true"];
+    let edit = ["apply", "--once", "--mode=edit", "--updates=updates.jsonl"];
     time("reconcile", &edit, num_jobs);
     for _ in 0..IDLE_SWEEPS {
         assert_eq!(time("nothing to do", &edit, num_jobs), "");
     }
     time("undo", &["apply", "--undo"], 0);
+    time("time and memory", &[&edit[..], &["--set=apply.memory=true"]].concat(), num_jobs);
+    assert_eq!(pool.tool("condor_q", &["-constraint", "RequestMemory == 4000", "-af", "ProcId"]), "");
 }
 
 fn children_cpu_s() -> f64 {

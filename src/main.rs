@@ -25,6 +25,11 @@ mod window;
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
+/// It replaces librdkafka's `malloc` too. Every message is allocated on one thread and freed on
+/// another, which costs glibc's allocator a quarter of a replay.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     match cli::run() {
         Ok(()) => ExitCode::SUCCESS,

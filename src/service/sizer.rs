@@ -202,7 +202,9 @@ impl Sizer<'_> {
 
     fn publish(&mut self) -> Result<()> {
         let (start, now_s) = (Instant::now(), self.shared.expiry_clock_s());
-        while self.can_publish() && start.elapsed() < TURN {
+        // A replay comes first: until it ends, its tasks get no updates at all.
+        let turn = if self.shared.metrics.replay_partitions.get() > 0 { TURN / 20 } else { TURN };
+        while self.can_publish() && start.elapsed() < turn {
             let Some(Publication { key, update, number }) = self.tasks.evaluate_next(now_s) else { continue };
             let headers = [(PARTITIONS_HEADER, self.layout.updates.to_string()), (NUMBER_HEADER, number.to_string())];
             let headers = headers
