@@ -1,7 +1,7 @@
 //! No text makes the ClassAd parser panic, and whatever it reads it could write back.
 #![no_main]
 
-#[path = "../../../src/records/syntax/classad.rs"]
+#[path = "../../src/records/syntax/classad.rs"]
 mod classad;
 
 use classad::Literal;
