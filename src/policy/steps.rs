@@ -67,6 +67,17 @@ pub fn by_cores<'s>(
     groups
 }
 
+/// The median of one measurement on each core count that has at least `min_jobs`, as
+/// `(cores, jobs, median)` by rising cores.
+pub fn medians_by_cores<'s>(
+    samples: impl Iterator<Item = &'s Sample>,
+    measure: impl Fn(&Sample) -> Option<f64>,
+    min_jobs: usize,
+) -> impl Iterator<Item = (u16, usize, f64)> {
+    let enough = by_cores(samples, measure, None).into_iter().filter(move |(_, values)| values.len() >= min_jobs);
+    enough.filter_map(|(cores, mut values)| Some((cores, values.len(), quantile(&mut values, 500)?)))
+}
+
 /// Unified's rule of thumb: 60% of a request grows with the cores.
 pub fn static_slope_mb(memory_mb: u32, cores: u16) -> u32 {
     let per_core_mb = f64::from(memory_mb) / f64::from(cores);

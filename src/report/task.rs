@@ -2,7 +2,7 @@
 
 use crate::advice::Assessment;
 use crate::advice::update::Update;
-use crate::policy::steps::{by_cores, quantile};
+use crate::policy::steps::medians_by_cores;
 use crate::policy::{Resource, Trail};
 use crate::records::sample::Sample;
 
@@ -26,10 +26,8 @@ impl TaskReport {
         let wall_minutes: Vec<f64> =
             jobs.successes().filter_map(|job| job.wall_s.get()).map(|wall_s| wall_s / 60.0).collect();
         let memory_mb: Vec<f64> = jobs.successes().filter_map(|job| job.used_mb.get()).collect();
-        let burnt = by_cores(jobs.successes(), Sample::cores_burnt, None).into_iter();
-        let efficiencies = burnt
-            .filter_map(|(cores, mut burnt)| Some((cores, quantile(&mut burnt, 500)? / f64::from(cores))))
-            .collect();
+        let medians = medians_by_cores(jobs.successes(), Sample::cores_burnt, 1);
+        let efficiencies = medians.map(|(cores, _, burnt)| (cores, burnt / f64::from(cores))).collect();
         let num_succeeded = update.jobs.succeeded as usize;
         let mut left_out = vec![
             (update.jobs.failed as usize, "failed for a reason other than time or memory"),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Settled, ladder};
 use crate::policy::sizes::Memory;
-use crate::policy::steps::{by_cores, ceil_u32, mean, memory_step_mb, quantile, round_up, static_slope_mb};
+use crate::policy::steps::{ceil_u32, mean, medians_by_cores, memory_step_mb, round_up, static_slope_mb};
 use crate::policy::{Part, Resource, Task, Trail};
 use crate::records::sample::{Mark, Outcome, Sample, as_schedd_rounds_mb};
 
@@ -97,10 +97,9 @@ pub fn advise(task: &Task, weighed: &[&Sample], settled: Settled, trail: &mut Tr
 
 /// The least-squares slope of the median peak against cores.
 fn measured_slope_mb(task: &Task, weighed: &[&Sample]) -> Option<u32> {
-    let groups = by_cores(weighed.iter().copied(), |sample| sample.enforced_mb.get(), None);
-    let enough = groups.into_iter().filter(|(_, peaks)| peaks.len() >= task.config.needs(MIN_JOBS_A_COUNT));
-    let points: Vec<(f64, f64)> =
-        enough.filter_map(|(cores, mut peaks)| Some((cores.into(), quantile(&mut peaks, 500)?))).collect();
+    let min_jobs = task.config.needs(MIN_JOBS_A_COUNT);
+    let medians = medians_by_cores(weighed.iter().copied(), |sample| sample.enforced_mb.get(), min_jobs);
+    let points: Vec<(f64, f64)> = medians.map(|(cores, _, peak_mb)| (cores.into(), peak_mb)).collect();
     let mean_cores = mean(points.iter().map(|(cores, _)| *cores)).filter(|_| points.len() > 1)?;
     let covariance: f64 = points.iter().map(|(cores, peak_mb)| (cores - mean_cores) * peak_mb).sum();
     let variance: f64 = points.iter().map(|(cores, _)| (cores - mean_cores).powi(2)).sum();

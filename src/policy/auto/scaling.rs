@@ -1,6 +1,6 @@
 //! How a task's speed depends on its cores: Amdahl's law, fitted to measured efficiency.
 
-use crate::policy::steps::{by_cores, quantile, wall_ratio};
+use crate::policy::steps::{medians_by_cores, wall_ratio};
 use crate::policy::{Resource, Task, Trail};
 use crate::records::sample::Sample;
 
@@ -27,10 +27,8 @@ pub struct Scaling {
 
 impl Scaling {
     pub fn fit(task: &Task, timed: &[&Sample], trail: &mut Trail) -> Self {
-        let groups = by_cores(timed.iter().copied(), Sample::cores_burnt, None);
-        let measured = groups.into_iter().filter_map(|(cores, mut burnt)| {
-            Some(Point { cores, num_jobs: burnt.len(), cores_burnt: quantile(&mut burnt, 500)? })
-        });
+        let medians = medians_by_cores(timed.iter().copied(), Sample::cores_burnt, 1);
+        let measured = medians.map(|(cores, num_jobs, cores_burnt)| Point { cores, num_jobs, cores_burnt });
         let points: Vec<Point> = measured.collect();
         for point in &points {
             let percent = 100.0 * point.efficiency();

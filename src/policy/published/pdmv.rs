@@ -2,7 +2,7 @@
 
 use super::single;
 use crate::policy::sizes::{Cores, Memory};
-use crate::policy::steps::{by_cores, quantile, round_up};
+use crate::policy::steps::{by_cores, medians_by_cores, round_up};
 use crate::policy::{Part, Task};
 use crate::records::sample::Sample;
 
@@ -49,12 +49,8 @@ pub fn advise(task: &Task) -> (Part<Cores>, Part<Memory>) {
 fn threads(task: &Task, needed: usize) -> Option<u16> {
     let mut efficiencies = task.config.efficiencies.clone();
     if efficiencies.is_empty() {
-        let groups = by_cores(task.jobs.successes(), Sample::cores_burnt, None)
-            .into_iter()
-            .filter(|(_, burnt)| burnt.len() >= needed);
-        efficiencies.extend(
-            groups.filter_map(|(cores, mut burnt)| Some((cores, quantile(&mut burnt, 500)? / f64::from(cores)))),
-        );
+        let medians = medians_by_cores(task.jobs.successes(), Sample::cores_burnt, needed);
+        efficiencies.extend(medians.map(|(cores, _, burnt)| (cores, burnt / f64::from(cores))));
     }
     // The comparison is strict, so noise in the last digits must not decide it.
     let efficient = efficiencies.iter().filter(|(_, efficiency)| *efficiency > task.config.min_efficiency + 1e-6);
