@@ -22,26 +22,29 @@ mod testing;
 mod web;
 mod window;
 
-use std::io::{self, ErrorKind};
-use std::process::ExitCode;
+use std::io::{self, ErrorKind, Write};
 
 /// It replaces librdkafka's `malloc` too. Every message is allocated on one thread and freed on
 /// another, which costs glibc's allocator a quarter of a replay.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> ExitCode {
-    match cli::run() {
-        Ok(()) => ExitCode::SUCCESS,
+fn main() {
+    let status = match cli::run().and_then(|()| Ok(io::stdout().flush()?)) {
+        Ok(()) => libc::EXIT_SUCCESS,
         // The reader of our output, such as `head`, has seen enough.
         Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => {
-            ExitCode::SUCCESS
+            libc::EXIT_SUCCESS
         }
         Err(error) => {
             logging::fatal(&error);
-            ExitCode::FAILURE
+            libc::EXIT_FAILURE
         }
-    }
+    };
+    // A client that waits for an absent broker is left running. OpenSSL's exit handler would free
+    // the locks that its threads still take, so no exit handler may run.
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(status) }
 }
 
 /// The wall clock, which the core never reads.

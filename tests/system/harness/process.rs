@@ -61,7 +61,8 @@ impl Process {
     #[track_caller]
     pub fn stop(&mut self) {
         self.signal(Signal::SIGTERM);
-        assert_eq!(self.wait_for_exit().code(), Some(0));
+        let status = self.wait_for_exit();
+        assert!(status.success(), "{status}");
     }
 
     /// Where it listens, which it says in its log.

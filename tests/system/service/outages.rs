@@ -5,14 +5,14 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 
 use super::faults::ONE_LARGE_CLUSTER;
-use crate::harness::{Cluster, Pipeline, jobs, wait_until};
+use crate::harness::{Cluster, Pipeline, Process, jobs, wait_until};
 
 #[test]
 fn the_service_waits_for_an_absent_broker_names_it_and_stops_cleanly_without_it() {
     let cluster = Cluster::start(&[]);
     let pipeline = Pipeline::on(&cluster, "absent");
     cluster.kill(1);
-    let [mut service, mut impatient] = [(); 2].map(|()| pipeline.spawn(&["run"]));
+    let [service, mut impatient] = [(); 2].map(|()| pipeline.spawn(&["run"]));
     service.wait_for_log(&format!("cannot reach Kafka at {}", cluster.brokers));
     assert_eq!((service.get("/healthz").0, service.get("/readyz")), (200, (503, "waiting for Kafka\n".into())));
     assert!(pipeline.fail(&["freeze"]).contains(&cluster.brokers));
@@ -27,7 +27,23 @@ fn the_service_waits_for_an_absent_broker_names_it_and_stops_cleanly_without_it(
 
     cluster.kill(1);
     assert_eq!(service.get("/healthz").0, 200);
-    service.stop();
+}
+
+#[test]
+fn services_end_cleanly_while_their_clients_are_still_reconnecting() {
+    let cluster = Cluster::start(&[]);
+    // Several, and eager ones, so that a race between the clients and the exit shows in nearly every run.
+    let start = |number| {
+        Pipeline::on(&cluster, &format!("reconnecting-{number}"))
+            .with("kafka.properties.reconnect.backoff.ms", "1")
+            .with("kafka.properties.reconnect.backoff.max.ms", "1")
+            .spawn(&["run"])
+    };
+    let mut services: Vec<Process> = (0..8).map(start).collect();
+    services.iter().for_each(Process::wait_until_ready);
+    cluster.kill(1);
+    services.iter().for_each(|service| service.signal(Signal::SIGTERM));
+    services.iter_mut().for_each(Process::stop);
 }
 
 #[test]
