@@ -15,9 +15,27 @@ use self::pool::{Pool, stdout_of};
 
 const NUM_TASKS: usize = 100;
 const JOBS_A_TASK: usize = 500;
+const NUM_JOBS: usize = NUM_TASKS * JOBS_A_TASK;
 const IDLE_SWEEPS: usize = 3;
 
+/// Where the jobs of a task stand in the queue.
+#[derive(Clone, Copy)]
+enum Queue {
+    /// One cluster holds them all.
+    Together,
+    /// Each stands between jobs of other tasks, as when every job is submitted by itself.
+    Scattered,
+}
+
 fn main() {
+    println!("{NUM_JOBS} idle jobs of {NUM_TASKS} tasks; CPU is that of the agent and the tools that it runs");
+    for (queue, title) in [(Queue::Together, "a cluster for each task"), (Queue::Scattered, "tasks interleaved")] {
+        println!("\n{title}");
+        measure(queue);
+    }
+}
+
+fn measure(queue: Queue) {
     // A schedd alone with its queue, writing it to disk as it would in production.
     let pool = Pool::start(
         "CONDOR_FSYNC = true\nSCHEDD_INTERVAL = 300\nPERIODIC_EXPR_INTERVAL = 60\nNEGOTIATOR_INTERVAL = 60",
@@ -25,8 +43,12 @@ fn main() {
     );
     let mut updates = String::new();
     for task in 0..NUM_TASKS {
+        let number = match queue {
+            Queue::Together => task.to_string(),
+            Queue::Scattered => "$INT(turn)".into(),
+        };
         let lines = format!(
-            "+WMAgent_SubTaskName = \"/request-{task}/step\"\n+MaxWallTimeMins = 1250\n+MaxWallTimeMinsRun = 1250\n\
+            "turn = $(Process) % {NUM_TASKS}\n+WMAgent_SubTaskName = \"/request-{number}/step\"\n+MaxWallTimeMins = 1250\n+MaxWallTimeMinsRun = 1250\n\
              request_memory = 4000\nrequirements = false\n\
              periodic_remove = JobStatus == 2 && MaxWallTimeMinsRun * 60 < time() - EnteredCurrentStatus"
         );
@@ -51,15 +73,14 @@ fn main() {
         println!("{label:<16}{elapsed_s:>7.2} s{cpu_s:>7.2} s of CPU    load average {}", load_average());
         output
     };
-    let num_jobs = NUM_TASKS * JOBS_A_TASK;
-    println!("{num_jobs} idle jobs of {NUM_TASKS} tasks; CPU is that of the agent and the tools that it runs");
+
     let edit = ["apply", "--once", "--mode=edit", "--updates=updates.jsonl"];
-    time("reconcile", &edit, num_jobs);
+    time("reconcile", &edit, NUM_JOBS);
     for _ in 0..IDLE_SWEEPS {
-        assert_eq!(time("nothing to do", &edit, num_jobs), "");
+        assert_eq!(time("nothing to do", &edit, NUM_JOBS), "");
     }
     time("undo", &["apply", "--undo"], 0);
-    time("time and memory", &[&edit[..], &["--set=apply.memory=true"]].concat(), num_jobs);
+    time("time and memory", &[&edit[..], &["--set=apply.memory=true"]].concat(), NUM_JOBS);
     assert_eq!(pool.tool("condor_q", &["-constraint", "RequestMemory == 4000", "-af", "ProcId"]), "");
 }
 

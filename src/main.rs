@@ -11,6 +11,7 @@ mod demo;
 mod files;
 mod kafka;
 mod logging;
+mod plural;
 mod policy;
 mod records;
 mod render;

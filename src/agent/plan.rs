@@ -79,6 +79,8 @@ pub struct Edit {
     pub status: u8,
     pub num_starts: u32,
     pub changes: Vec<Change>,
+    /// What the job has afterwards, in a few words. Empty for a restoration.
+    pub advice: String,
 }
 
 #[derive(Debug, Default)]
@@ -120,13 +122,12 @@ impl Planner<'_> {
                 continue;
             }
             let identity = self.identify(json);
-            let (edit, notes) = self.plan_job(ad, identity.as_ref(), &mut plan.policy_attributes);
+            let (edit, notes) = self.plan_job(ad, status, identity.as_ref(), &mut plan.policy_attributes);
             let task = identity.map_or("(no task)".into(), |identity| identity.key.to_string());
             for note in notes {
                 *plan.notes.entry((task.clone(), note)).or_default() += jobs.len();
             }
-            if let Some((purpose, changes)) = edit {
-                let edit = Edit { purpose, status, num_starts: ad.amount("NumJobStarts").unwrap_or(0), changes };
+            if let Some(edit) = edit {
                 plan.edits.entry(edit).or_default().entry(task).or_default().extend(jobs);
             }
         }
@@ -154,11 +155,12 @@ impl Planner<'_> {
     fn plan_job(
         &self,
         ad: &Ad,
+        status: u8,
         identity: Option<&Identity>,
         policy_attributes: &mut BTreeSet<String>,
-    ) -> (Option<(Purpose, Vec<Change>)>, BTreeSet<Note>) {
+    ) -> (Option<Edit>, BTreeSet<Note>) {
         let advised = identity.and_then(|identity| Some((identity, self.advice_for(identity)?)));
-        let (mut values, mut notes) = (Vec::new(), BTreeSet::new());
+        let (mut values, mut advice, mut notes) = (Vec::new(), String::new(), BTreeSet::new());
         let is_known = identity.is_none_or(|identity| self.book.knows(&identity.key));
         let has_expired = ad.number(EXPIRES).is_none_or(|expires_s| expires_s <= self.now_s as f64);
         if advised.is_none() && (ad.get(REVISION).is_none() || !(is_known || has_expired)) {
@@ -184,10 +186,10 @@ impl Planner<'_> {
             policy_attributes.extend(limits.into_names());
             notes = sized.notes;
             if !sized.values.is_empty() {
-                values = if self.mode == Mode::Tag { Vec::new() } else { sized.values };
+                advice = sized.summary.join(", ");
+                values = if self.mode == Mode::Tag { vec![(ADVICE, quote(&advice))] } else { sized.values };
                 values.push((REVISION, quote(&update.revision)));
                 values.push((EXPIRES, update.expires_at.timestamp().to_string()));
-                values.push((ADVICE, quote(&sized.summary.join(", "))));
             }
         }
 
@@ -196,6 +198,7 @@ impl Planner<'_> {
             return (None, [Note::Unportable].into());
         }
         let purpose = if values.is_empty() { Purpose::Restore } else { Purpose::Advise };
-        ((!changes.is_empty()).then_some((purpose, changes)), notes)
+        let num_starts = ad.amount("NumJobStarts").unwrap_or(0);
+        ((!changes.is_empty()).then_some(Edit { purpose, status, num_starts, changes, advice }), notes)
     }
 }

@@ -5,8 +5,8 @@ use std::fmt;
 
 use strum::EnumMessage;
 
-use super::ledger::{ADVICE, Change, MEMORY_LIMIT};
 use super::plan::{Edit, Plan, Purpose};
+use crate::plural::counted;
 
 /// Counts of jobs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,10 +22,10 @@ pub struct Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { seen, edited, restored, .. } = self;
+        let (seen, edited, restored) = (counted(self.seen, "job"), self.edited, self.restored);
         match self.is_dry_run {
-            true => write!(f, "dry run over {seen} jobs: would edit {edited} and restore {restored}")?,
-            false => write!(f, "{seen} jobs: {edited} edited, {restored} restored")?,
+            true => write!(f, "dry run over {seen}: would edit {edited} and restore {restored}")?,
+            false => write!(f, "{seen}: {edited} edited, {restored} restored")?,
         }
         let others = [
             (self.refused, "refused"),
@@ -37,11 +37,8 @@ impl fmt::Display for Tally {
 }
 
 pub fn edit_line(task: &str, num_jobs: usize, edit: &Edit) -> String {
-    let is_shown = |change: &&Change| {
-        !change.name.starts_with("JobSizer") || [ADVICE, MEMORY_LIMIT].contains(&change.name.as_str())
-    };
     let text = |value: &Option<String>| value.as_deref().unwrap_or("undefined").replace(char::is_control, "; ");
-    let changes = edit.changes.iter().filter(is_shown);
+    let changes = edit.changes.iter().filter(|change| !change.is_bookkeeping());
     let changes: String =
         changes.map(|change| format!("\n  {}: {} -> {}", change.name, text(&change.from), text(&change.to))).collect();
     let verb = match edit.purpose {
@@ -49,12 +46,13 @@ pub fn edit_line(task: &str, num_jobs: usize, edit: &Edit) -> String {
         Purpose::Advise if changes.is_empty() => "renew",
         Purpose::Advise => "edit",
     };
-    format!("{task}: {verb} {num_jobs} jobs{changes}")
+    let advice = if edit.advice.is_empty() { String::new() } else { format!(" ({})", edit.advice) };
+    format!("{task}: {verb} {}{advice}{changes}", counted(num_jobs, "job"))
 }
 
 pub fn note_lines(plan: &Plan) -> BTreeSet<String> {
     let line = |((task, note), num_jobs): (&(String, super::sizing::Note), &usize)| {
-        format!("{task}: {num_jobs} jobs: {}", note.get_message().expect("every note has a message"))
+        format!("{task}: {}: {}", counted(*num_jobs, "job"), note.get_message().expect("every note has a message"))
     };
     plan.notes.iter().map(line).collect()
 }

@@ -43,6 +43,7 @@ struct Case {
     config: Config,
     site: Site,
     notes: Vec<Note>,
+    advice: String,
 }
 
 impl Case {
@@ -59,7 +60,7 @@ impl Case {
         config.records.task = "{Owner}".into();
         (config.apply.memory, config.apply.cores, config.apply.install_retry) = (true, true, true);
         let site = Site { can_install_retry: true, ..Site::default() };
-        Self { ad: parse(&submitted), submitted, update, config, site, notes: Vec::new() }
+        Self { ad: parse(&submitted), submitted, update, config, site, notes: Vec::new(), advice: String::new() }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
@@ -82,6 +83,7 @@ impl Case {
         let planner = Planner { config, mode: Mode::Edit, reader: &reader, book: &book, site, fetched, now_s: 0 };
         let plan = planner.plan(&[Alike { json, ad: self.ad.clone(), jobs: vec![JobId { cluster: 12, process: 0 }] }]);
         self.notes = plan.notes.keys().map(|(_, note)| *note).collect();
+        self.advice = plan.edits.keys().map(|edit| edit.advice.as_str()).collect();
         let changes: Vec<_> = plan.edits.into_keys().flat_map(|edit| edit.changes).collect();
         changes.iter().for_each(|change| self.ad.set(&change.name, change.to.clone()));
         changes.len()
@@ -100,7 +102,7 @@ impl Case {
     }
 
     fn advice(&self) -> &str {
-        self.ad.get("JobSizerAdvice").unwrap_or_default().trim_matches('"')
+        &self.advice
     }
 
     fn is_as_submitted(&self) -> bool {
@@ -199,6 +201,15 @@ fn time_that_a_policy_may_read_is_left_alone() {
     for policy in policies {
         let case = Case::new(CRAB, policy).swept();
         assert_eq!((case.advice(), &case.notes[..]), ("4250 MB", &[Note::ReadByPolicy][..]), "{policy}");
+    }
+}
+
+#[test]
+fn a_users_later_edit_stays_and_the_rest_is_restored() {
+    for name in ["MaxWallTimeMins", "EstimatedWallTimeMins", "RequestMemory", "TransformOnEvict"] {
+        let case = Case::new(PLAIN, "").swept().with(|case| case.ad.set(name, Some("77".into()))).swept();
+        let expected = parse(&format!("{}\n{name} = 77\nJobSizerUserEdited = \"{name}\"", case.submitted));
+        assert_eq!((case.ad, case.notes), (expected, vec![Note::UserEdited]));
     }
 }
 

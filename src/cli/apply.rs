@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use crate::agent::book::Book;
 use crate::agent::{Agent, Mode, Tally};
 use crate::config::Config;
+use crate::plural::counted;
 use crate::stop::Stop;
 
 const EXAMPLES: &str = "\
@@ -54,6 +55,6 @@ impl Args {
 
 fn finish(tally: Tally) -> Result<()> {
     eprintln!("{tally}");
-    ensure!(tally.refused == 0, "the schedd refused to edit {} jobs", tally.refused);
+    ensure!(tally.refused == 0, "the schedd refused to edit {}", counted(tally.refused, "job"));
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::hash::BuildHasher;
 
 use super::{Origin, Sink};
+use crate::plural::counted;
 use crate::records::reason::{Rejection, Unused};
 use crate::records::sample::Stage;
 use crate::records::{Observation, Reading};
@@ -100,7 +101,7 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} records read: {} used", self.num_read, self.num_used)?;
+        write!(f, "{} read: {} used", counted(self.num_read, "record"), self.num_used)?;
         for kind in [Kind::Repeated, Kind::Skipped, Kind::Rejected] {
             write!(f, ", {} {kind}", self.total(kind))?;
         }

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::advice::update::Update;
 use crate::agent::book::Book;
-use crate::agent::ledger::{ABSENT, EXPIRES, REVISION, USER_EDITED, applied_name, original_name};
+use crate::agent::ledger::{ABSENT, APPLIED, ESTIMATE, EXPIRES, REVISION, USER_EDITED, applied_entry, original_name};
 use crate::agent::limits::{LEAVES, POLICIES};
 use crate::agent::plan::is_in_canary;
 use crate::agent::sizing::growing;
@@ -21,7 +21,7 @@ use crate::records::task::System;
 const MAX_JOBS_A_ROUTE: u32 = 100_000;
 /// No spelling of these is safe in a route: `$` starts a macro, and escapes can crash the router.
 const UNSPELLABLE: [char; 3] = ['\\', '"', '$'];
-const ESTIMATE: &str = "EstimatedWallTimeMins";
+
 const IS_FIRST_ATTEMPT_AT_PAYLOAD: &str = "JobStatus == 1 && (CRAB_Retry ?: 0) == 0 && (CMS_JobRetryCount ?: 0) == 0 \
     && (NumJobStarts ?: 0) == 0 && !regexp(\"-\", string(CRAB_Id ?: \"\")) && WMCore_ResizeJob =!= true";
 
@@ -117,16 +117,15 @@ fn route(update: &Update, is_task: &str, lowering: &Lowering, book: &Book) -> Re
 
     let mut edits = String::new();
     for (name, value) in &lowering.values {
-        let (saved, applied) = (original_name(name), applied_name(name));
+        let (saved, entry) = (original_name(name), applied_entry(name, value));
         // Either it is a literal that can be saved, or it is still what was set here.
         on_text.push(format!(
             "(isUndefined({saved}) ? isUndefined({name}) || unparse({name}) =?= string({name}) \
-             : unparse({name}) =?= unparse({applied}))"
+             : stringListMember(strcat(\"{name}=\", replaceAll(\"[[:space:]]\", unparse({name}), \"\")), {APPLIED} ?: \"\", \" \"))"
         ));
-        writeln!(
-            edits,
-            "  EVALSET {saved} {saved} ?: ({name} ?: {ABSENT})\n  SET {name} {value}\n  SET {applied} {value}"
-        )?;
+        writeln!(edits, "  EVALSET {saved} {saved} ?: ({name} ?: {ABSENT})\n  SET {name} {value}")?;
+        let other_entries = format!("replaceAll(\"(^| ){name}=[^ ]*\", {APPLIED} ?: \"\", \"\")");
+        writeln!(edits, "  EVALSET {APPLIED} strcat({other_entries}, \" {entry}\")")?;
     }
     // The router evaluates this twice: to pick candidates, when the job is TARGET and `unparse`
     // finds nothing, and then on the job itself, which decides.

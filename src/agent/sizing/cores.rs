@@ -1,6 +1,7 @@
 //! The core counts that a job may run on, and the memory that follows them.
 
 use super::{MEMORY_ATTRIBUTES, Note, RESIZABLE, Shape, Sizer, WALL_ATTRIBUTES, slowest_on};
+use crate::agent::ledger::RETRY;
 use crate::records::task::System;
 
 impl Sizer<'_> {
@@ -32,7 +33,7 @@ impl Sizer<'_> {
             || limits.may_read(&["RequestCpus"]);
         self.require(!is_read, Note::ReadByPolicy)?;
         // A retry of the job's own would replace the memory expression by a number.
-        self.require(ad.get("TransformOnEvict").is_none(), Note::Expression)?;
+        self.require(ad.get(RETRY).is_none(), Note::Expression)?;
 
         // On fewer cores a job runs longer. WMAgent's own time limit is far off; another may not be.
         let may_shrink = is_wmagent || !limits.has_policy();

@@ -2,7 +2,7 @@
 
 use super::{MEMORY_ATTRIBUTES, Note, START_COUNTERS, Shape, Sizer, WATCHDOG_RESERVE_MB, memory_on};
 use crate::agent::ad::{quote, words};
-use crate::agent::ledger::RETRY_BODY;
+use crate::agent::ledger::{RETRY, RETRY_BODY};
 use crate::records::task::System;
 
 impl Sizer<'_> {
@@ -13,7 +13,7 @@ impl Sizer<'_> {
     /// The most memory that the job's own retry would reach; 0 if it has none and may be given one.
     fn retry_top_mb(&self) -> Option<u32> {
         let ad = self.job.ad;
-        let Some(transforms) = ad.get("TransformOnEvict") else {
+        let Some(transforms) = ad.get(RETRY) else {
             return (self.config.install_retry && self.job.can_install_retry).then_some(0);
         };
         transforms.eq_ignore_ascii_case("\"RequestMemory\"").then_some(())?;
@@ -39,7 +39,7 @@ impl Sizer<'_> {
              && RequestMemory < {top_mb}\x1eEVALSET RequestMemory {next}RequestMemory"
         );
         self.set("RequestMemory", first_mb);
-        self.set("TransformOnEvict", quote("RequestMemory"));
+        self.set(RETRY, quote("RequestMemory"));
         self.set(RETRY_BODY, quote(&body));
         let rungs: Vec<String> = rungs_mb.iter().map(u32::to_string).collect();
         self.sized.summary.push(format!("ladder {} MB", rungs.join(" ")));

@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 use strum::{EnumIter, EnumMessage, IntoStaticStr};
 
 use super::ad::Ad;
-use super::ledger::MEMORY_LIMIT;
+use super::ledger::{ESTIMATE, MEMORY_LIMIT};
 use super::limits::Limits;
 use crate::advice::update::Update;
 use crate::config::ApplyConfig;
@@ -23,8 +23,7 @@ const RESIZABLE: &str = "JobSizerResizable";
 const WATCHDOG_RESERVE_MB: i64 = 50;
 /// What WMAgent's expression adds to the time of a resizable job.
 const WMAGENT_STARTUP_MINUTES: u32 = 15;
-const WALL_ATTRIBUTES: [&str; 4] =
-    ["MaxWallTimeMins", "EstimatedWallTimeMins", "OriginalMaxWallTimeMins", "EstimatedSingleCoreMins"];
+const WALL_ATTRIBUTES: [&str; 4] = ["MaxWallTimeMins", ESTIMATE, "OriginalMaxWallTimeMins", "EstimatedSingleCoreMins"];
 const MEMORY_ATTRIBUTES: [&str; 3] = ["RequestMemory", "MemoryProvisioned", MEMORY_LIMIT];
 const START_COUNTERS: [&str; 4] = ["NumJobStarts", "NumShadowStarts", "JobRunCount", "NumVacates"];
 

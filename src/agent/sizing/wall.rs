@@ -1,6 +1,7 @@
 //! The time that a job is matched on.
 
 use super::{Note, Shape, Sizer, WALL_ATTRIBUTES, WMAGENT_STARTUP_MINUTES, growing, slowest_on};
+use crate::agent::ledger::ESTIMATE;
 use crate::policy::steps::wall_ratio;
 
 impl Sizer<'_> {
@@ -41,7 +42,7 @@ impl Sizer<'_> {
         let cap_minutes = self.wall_minutes.unwrap_or(u32::MAX).clamp(minutes, max_minutes);
         let name = if self.has_wall_inputs { "OriginalMaxWallTimeMins" } else { "MaxWallTimeMins" };
         self.set(name, if minutes < cap_minutes { growing(minutes, cap_minutes) } else { minutes.to_string() });
-        self.set("EstimatedWallTimeMins", minutes);
+        self.set(ESTIMATE, minutes);
         if self.has_wall_inputs {
             let core_minutes = self.core_minutes(advised_minutes, at_cores, *shape.cores.end());
             let cap = cap_minutes.min(max_minutes.saturating_sub(WMAGENT_STARTUP_MINUTES));

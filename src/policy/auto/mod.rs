@@ -11,6 +11,7 @@ mod wall;
 use self::scaling::Scaling;
 use super::steps::quantile_of;
 use super::{Advice, Task, Trail};
+use crate::plural::counted;
 use crate::records::sample::{Outcome, Sample};
 
 /// A job is settled once a sibling this many times slower than the p99 would have finished too.
@@ -35,7 +36,7 @@ pub fn advise(task: &Task, trail: &mut Trail) -> Advice {
 
     let num_stuck = task.jobs.finished.iter().filter(|sample| is_stuck(sample)).count();
     let stuck = (num_stuck > 0)
-        .then(|| format!("{num_stuck} stuck jobs, killed at their time limit while using no CPU, are left out"));
+        .then(|| format!("left out: {}, killed at the time limit while using no CPU", counted(num_stuck, "stuck job")));
     for (warning, is_of_memory) in [(stuck, false), (wall_shift, false), (memory_shift, true)] {
         if let Some(warning) = warning {
             let reason = if is_of_memory { &mut memory.reason } else { &mut wall_time.reason };

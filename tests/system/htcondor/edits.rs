@@ -24,7 +24,7 @@ fn modes_do_what_they_say_a_repeat_does_nothing_and_undo_restores_every_text() {
     };
     let submitted = pool.requests();
 
-    assert!(apply(&[]).contains("crab/c: edit 2 jobs\n  MaxWallTimeMins: 1250 -> "));
+    assert!(apply(&[]).contains("crab/c: edit 2 jobs (60 min, 700 MB)\n  MaxWallTimeMins: 1250 -> "));
     assert_eq!(pool.requests(), submitted);
 
     apply(&["--mode", "tag"]);

@@ -112,7 +112,7 @@ fn a_job_whose_edits_were_undone_is_read_as_never_edited() {
     pool.write_updates(&[update(&pool.plain_key("p"), json!({"memory": {"ladder_mb": [128]}}))]);
     assert!(pool.jobsizer(&[&EDIT[..], &ALL_SWITCHES].concat()).contains("ladder 128 1000 MB"));
     pool.write_updates(&[update(&pool.plain_key("p"), json!({"wall_time": null}))]);
-    assert!(edit_and_start(&pool, &[]).contains("restore 1 jobs"));
+    assert!(edit_and_start(&pool, &[]).contains("restore 1 job\n"));
     assert_eq!(pool.history(&cluster, ENDED), "4 0 1");
     assert_eq!(requested(&pool, &pool.plain_key("p")), json!([480, 1, 1000]));
 }
