@@ -1,7 +1,8 @@
 //! The agent on a real schedd with a large queue: `cargo bench --bench agent`.
 
-#[path = "../tests/system/htcondor/pool.rs"]
-mod pool;
+#[path = "../tests/system/harness/mod.rs"]
+#[allow(dead_code, unused_imports)]
+mod harness;
 
 use std::fs;
 use std::process::Command;
@@ -11,7 +12,7 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use serde_json::json;
 
-use self::pool::{Pool, stdout_of};
+use self::harness::{Pool, stdout_of};
 
 const NUM_TASKS: usize = 100;
 const JOBS_A_TASK: usize = 500;

@@ -10,17 +10,18 @@ mod config;
 mod demo;
 mod files;
 mod kafka;
-mod logging;
+
 mod plural;
 mod policy;
 mod records;
 mod render;
 mod report;
+mod runtime;
 mod service;
-mod stop;
+
 #[cfg(test)]
 mod testing;
-mod web;
+
 mod window;
 
 use std::io::{self, ErrorKind, Write};
@@ -32,27 +33,15 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
     let status = match cli::run().and_then(|()| Ok(io::stdout().flush()?)) {
-        Ok(()) => libc::EXIT_SUCCESS,
+        Ok(()) => 0,
         // The reader of our output, such as `head`, has seen enough.
-        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => {
-            libc::EXIT_SUCCESS
-        }
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => 0,
         Err(error) => {
-            logging::fatal(&error);
-            libc::EXIT_FAILURE
+            runtime::logging::fatal(&error);
+            1
         }
     };
     // A client that waits for an absent broker is left running. OpenSSL's exit handler would free
     // the locks that its threads still take, so no exit handler may run.
-    // SAFETY: `_exit` has no preconditions.
-    unsafe { libc::_exit(status) }
-}
-
-/// The wall clock, which the core never reads.
-fn now_ms() -> i64 {
-    chrono::Utc::now().timestamp_millis()
-}
-
-fn now_s() -> i64 {
-    now_ms() / 1000
+    signal_hook::low_level::exit(status)
 }

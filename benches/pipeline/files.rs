@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use tempfile::NamedTempFile;
 
-use crate::Results;
-use crate::process::Process;
 use crate::workload::Workload;
+use crate::{Results, cost};
 
 const PYTHON_LOOP: &str = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)";
 
@@ -55,12 +54,12 @@ fn best_of_three(command: &mut Command) -> Result<Cost> {
     let mut best = Cost { seconds: f64::INFINITY, peak_mb: 0.0 };
     for _ in 0..3 {
         let start = Instant::now();
-        let mut process = Process::start(command.stdout(Stdio::null()).stderr(Stdio::null()))?;
-        while process.0.try_wait()?.is_none() {
-            best.peak_mb = best.peak_mb.max(process.peak_mb().unwrap_or(0.0));
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        while child.try_wait()?.is_none() {
+            best.peak_mb = best.peak_mb.max(cost::peak_mb(child.id()).unwrap_or(0.0));
             std::thread::sleep(Duration::from_millis(5));
         }
-        ensure!(process.0.wait()?.success(), "{command:?} failed");
+        ensure!(child.wait()?.success(), "{command:?} failed");
         best.seconds = best.seconds.min(start.elapsed().as_secs_f64());
     }
     Ok(best)

@@ -6,12 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use rdkafka::Message;
 
-use crate::Results;
-use crate::kafka::{self, Kafka};
-use crate::service::Service;
+use crate::harness::Cluster;
 use crate::workload::{Workload, task_name};
+use crate::{Results, clients, service};
 
-const TOPIC: &str = "latency";
 const RECORDS_A_SECOND: u64 = 5000;
 const DURATION_S: u64 = 30;
 const NUM_BUSY_TASKS: u64 = 1000;
@@ -19,13 +17,13 @@ const NUM_BUSY_TASKS: u64 = 1000;
 const PROBE_EVERY: u64 = 100;
 const NUM_PROBES: u64 = RECORDS_A_SECOND * DURATION_S / PROBE_EVERY;
 
-pub fn measure(kafka: &Kafka, results: &mut Results) -> Result<()> {
-    let (service, mut workload) = (Service::start(kafka, TOPIC)?, Workload::new());
-    service.wait_until_ready()?;
-    kafka.send(TOPIC, (0..4 * NUM_PROBES).map(|job| workload.ad(NUM_BUSY_TASKS + job % NUM_PROBES, job)))?;
-    service.wait_until_done(4 * NUM_PROBES)?;
+pub fn measure(cluster: &Cluster, results: &mut Results) -> Result<()> {
+    let pipeline = service::pipeline(cluster, "latency");
+    let (service, input, mut workload) = (pipeline.start(), pipeline.topic("jobs"), Workload::new());
+    clients::send(cluster, &input, (0..4 * NUM_PROBES).map(|job| workload.ad(NUM_BUSY_TASKS + job % NUM_PROBES, job)))?;
+    service::wait_until_done(&service, 4 * NUM_PROBES);
 
-    let updates = kafka::consumer(&kafka.brokers, &format!("{TOPIC}.updates"))?;
+    let updates = clients::consumer(&cluster.brokers, &pipeline.topic("updates"))?;
     let start = Instant::now();
     let watcher = std::thread::spawn(move || {
         let mut first_seen: HashMap<Vec<u8>, Instant> = HashMap::new();
@@ -43,7 +41,7 @@ pub fn measure(kafka: &Kafka, results: &mut Results) -> Result<()> {
         let task = if index % PROBE_EVERY == 0 { NUM_BUSY_TASKS + index / PROBE_EVERY } else { index % NUM_BUSY_TASKS };
         workload.ad(task, 4 * NUM_PROBES + index)
     });
-    kafka.send(TOPIC, records)?;
+    clients::send(cluster, &input, records)?;
 
     let first_seen = watcher.join().expect("the watcher does not panic");
     let seen = |probe: u64| first_seen.get(format!("wmagent/{}", task_name(NUM_BUSY_TASKS + probe)).as_bytes());

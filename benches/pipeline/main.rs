@@ -2,10 +2,14 @@
 //!
 //! `cargo bench --bench pipeline -- [throughput] [latency] [scale] [files]`
 
+mod clients;
+mod cost;
 mod files;
-mod kafka;
+#[path = "../../tests/system/harness/mod.rs"]
+#[allow(dead_code, unused_imports)]
+mod harness;
 mod latency;
-mod process;
+
 mod scale;
 mod service;
 mod throughput;
@@ -16,7 +20,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use self::kafka::Kafka;
+use self::harness::Cluster;
 
 /// Prints each measurement as it is made, and remembers whether any missed its target.
 #[derive(Default)]
@@ -36,7 +40,7 @@ impl Results {
     }
 }
 
-type Part = fn(&Kafka, &mut Results) -> Result<()>;
+type Part = fn(&Cluster, &mut Results) -> Result<()>;
 
 fn main() -> Result<ExitCode> {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
@@ -53,8 +57,11 @@ fn main() -> Result<ExitCode> {
     let parts: [(&str, Part); 3] =
         [("throughput", throughput::measure), ("latency", latency::measure), ("scale", scale::measure)];
     if parts.iter().any(|(name, _)| is_wanted(name)) {
-        let kafka = Kafka::start()?;
-        parts.iter().filter(|(name, _)| is_wanted(name)).try_for_each(|(_, measure)| measure(&kafka, &mut results))?;
+        let cluster = Cluster::start(&[("KAFKA_JVM_OPTIONS", "-Xmx2g -XX:+UseParallelGC")]);
+        parts
+            .iter()
+            .filter(|(name, _)| is_wanted(name))
+            .try_for_each(|(_, measure)| measure(&cluster, &mut results))?;
     }
     Ok(if results.has_missed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -4,33 +4,31 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::Results;
-use crate::kafka::Kafka;
-use crate::service::Service;
+use crate::harness::Cluster;
 use crate::workload::{Workload, task_name};
+use crate::{Results, clients, cost, service};
 
-const TOPIC: &str = "scale";
 const NUM_TASKS: u64 = 1_000_000;
 const JOBS_A_TASK: u64 = 20;
 const NUM_RECORDS: u64 = NUM_TASKS * JOBS_A_TASK;
 /// The tasks that run at the same time.
 const NUM_ACTIVE: u64 = 5000;
 
-pub fn measure(kafka: &Kafka, results: &mut Results) -> Result<()> {
+pub fn measure(cluster: &Cluster, results: &mut Results) -> Result<()> {
     let mut workload = Workload::new();
     let task_of = |job: u64| job / (NUM_ACTIVE * JOBS_A_TASK) * NUM_ACTIVE + job % NUM_ACTIVE;
-    kafka.create(TOPIC)?;
-    kafka.send(TOPIC, (0..NUM_RECORDS).map(|job| workload.generic(task_of(job), job)))?;
+    let pipeline = service::pipeline(cluster, "scale");
+    clients::send(cluster, &pipeline.topic("jobs"), (0..NUM_RECORDS).map(|job| workload.generic(task_of(job), job)))?;
 
-    let first = Service::start(kafka, TOPIC)?;
-    first.wait_until_done(NUM_RECORDS)?;
-    let mut peak_mb = first.process.peak_mb()?;
+    let mut first = pipeline.start();
+    service::wait_until_done(&first, NUM_RECORDS);
+    let mut peak_mb = cost::peak_mb(first.id())?;
     for (what, path) in [("the status page", "/"), ("a search", "/?q=0012345")] {
         let start = Instant::now();
-        first.get(path)?;
+        ensure!(first.get(path).0 == 200, "{path} failed");
         results.note(&format!("{what} with 1,000,000 tasks, in seconds"), start.elapsed().as_secs_f64());
     }
-    let observation_bytes: u64 = walkdir::WalkDir::new(kafka.folder.path())
+    let observation_bytes: u64 = walkdir::WalkDir::new(&cluster.dir)
         .into_iter()
         .flatten()
         .filter(|entry| {
@@ -40,23 +38,22 @@ pub fn measure(kafka: &Kafka, results: &mut Results) -> Result<()> {
         .filter_map(|entry| Some(entry.metadata().ok()?.len()))
         .sum();
     results.note("bytes on the broker's disk for an observation", observation_bytes as f64 / NUM_RECORDS as f64);
-    drop(first);
+    first.stop();
 
     let start = Instant::now();
-    let second = Service::start(kafka, TOPIC)?;
-    second.wait_until_ready()?;
+    let second = pipeline.start();
     results.target(
         "replay, from start to ready, in observations a second",
         NUM_RECORDS as f64 / start.elapsed().as_secs_f64(),
         500_000.0..,
     );
-    second.wait_until_done(NUM_RECORDS)?;
+    service::wait_until_done(&second, NUM_RECORDS);
     ensure!(
         second.metric("jobsizer_samples") == NUM_RECORDS as f64
-            && second.num_succeeded("generic", &task_name(0))? == Some(JOBS_A_TASK),
+            && service::num_succeeded(&second, "generic", &task_name(0)) == Some(JOBS_A_TASK),
         "jobs were lost"
     );
-    peak_mb = peak_mb.max(second.process.peak_mb()?);
+    peak_mb = peak_mb.max(cost::peak_mb(second.id())?);
     results.target("1,000,000 tasks of 20 jobs, peak GB (10^9 bytes)", peak_mb * 1_048_576.0 / 1e9, ..2.0);
     Ok(())
 }

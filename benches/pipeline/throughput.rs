@@ -1,23 +1,21 @@
 //! Records per CPU-second and peak memory: jobsizer, Kafka Streams and the floor, on one backlog.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+
+use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use rdkafka::Message;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::Results;
-use crate::kafka::{self, Kafka};
-use crate::process::{Process, stdout_of, wait_until};
-use crate::service::Service;
+use crate::harness::{Cluster, Pipeline, Process, stdout_of};
 use crate::workload::{Workload, task_name};
+use crate::{Results, clients, cost, service};
 
 pub const FLOOR_MODE: &str = "be-the-floor";
-const TOPIC: &str = "throughput";
+
 const NUM_TASKS: u64 = 1000;
 const NUM_JOBS: u64 = 800_000;
 /// Every tenth job is sent twice.
@@ -29,20 +27,21 @@ struct Cost {
     peak_mb: f64,
 }
 
-pub fn measure(kafka: &Kafka, results: &mut Results) -> Result<()> {
+pub fn measure(cluster: &Cluster, results: &mut Results) -> Result<()> {
     let mut workload = Workload::new();
     results.note("bytes in a record", workload.ad(0, 0).len() as f64);
-    kafka.create(TOPIC)?;
-    kafka.send(
-        TOPIC,
+    let pipeline = service::pipeline(cluster, "throughput");
+    clients::send(
+        cluster,
+        &pipeline.topic("jobs"),
         (0..NUM_JOBS)
             .flat_map(|job| std::iter::repeat_n(workload.ad(job % NUM_TASKS, job), if job % 10 == 0 { 2 } else { 1 })),
     )?;
     // Otherwise the first contender pays for a cold page cache, and for the writing of five gigabytes.
-    stdout_of(&mut Command::new("sync"))?;
-    floor(kafka)?;
+    stdout_of(&mut Command::new("sync"));
+    floor(&pipeline)?;
 
-    let (floor, own, streams) = (floor(kafka)?, jobsizer(kafka)?, streams(kafka)?);
+    let (floor, own, streams) = (floor(&pipeline)?, jobsizer(&pipeline)?, streams(&pipeline)?);
     for (name, cost) in [("floor", &floor), ("jobsizer", &own), ("Kafka Streams", &streams)] {
         results.note(&format!("{name}: records per CPU-second"), cost.records_per_cpu_s);
         results.note(&format!("{name}: peak MB"), cost.peak_mb);
@@ -63,78 +62,69 @@ pub fn measure(kafka: &Kafka, results: &mut Results) -> Result<()> {
 
 /// Start-up included.
 fn whole_run(process: &Process) -> Result<Cost> {
-    Ok(Cost { records_per_cpu_s: NUM_RECORDS as f64 / process.cpu_s()?, peak_mb: process.peak_mb()? })
+    let records_per_cpu_s = NUM_RECORDS as f64 / cost::cpu_s(process.id())?;
+    Ok(Cost { records_per_cpu_s, peak_mb: cost::peak_mb(process.id())? })
 }
 
-fn jobsizer(kafka: &Kafka) -> Result<Cost> {
-    let service = Service::start(kafka, TOPIC)?;
-    service.wait_until_done(NUM_RECORDS)?;
-    let cost = whole_run(&service.process)?;
+fn jobsizer(pipeline: &Pipeline) -> Result<Cost> {
+    let service = pipeline.spawn(&["run"]);
+    service::wait_until_done(&service, NUM_RECORDS);
+    let cost = whole_run(&service)?;
     ensure!(service.metric("jobsizer_updates_total") >= NUM_TASKS as f64, "jobsizer did not publish every task");
     for task in (0..NUM_TASKS).step_by(10) {
-        ensure!(
-            service.num_succeeded("wmagent", &task_name(task))? == Some(NUM_JOBS / NUM_TASKS),
-            "jobsizer miscounted task {task}"
-        );
+        let num_succeeded = service::num_succeeded(&service, "wmagent", &task_name(task));
+        ensure!(num_succeeded == Some(NUM_JOBS / NUM_TASKS), "jobsizer miscounted task {task}");
     }
     Ok(cost)
 }
 
 /// Measured from the moment that its output shows the warm-up done. Output lags the work, so
 /// some measured records were paid for during the warm-up.
-fn streams(kafka: &Kafka) -> Result<Cost> {
+fn streams(pipeline: &Pipeline) -> Result<Cost> {
+    const OUTPUT: &str = "streams.updates";
     let (source, target) =
         (concat!(env!("CARGO_MANIFEST_DIR"), "/benches/streams"), concat!(env!("CARGO_TARGET_TMPDIR"), "/streams"));
-    stdout_of(Command::new("mvn").args(["-B", "-q", "-f", source, "package", &format!("-Dpeer.target={target}")]))?;
-    kafka.create("streams.updates")?;
-    let updates = kafka::consumer(&kafka.brokers, "streams.updates")?;
-    let arguments = [
-        &format!("@{source}/jvm.options"),
-        "-jar",
-        &format!("{target}/peer.jar"),
-        &kafka.brokers,
-        "streams",
-        TOPIC,
-        "streams.updates",
-    ];
-    let process = Process::start(
-        Command::new("java").args(arguments).arg(kafka.folder.path().join("streams")).stderr(Stdio::null()),
-    )?;
+    stdout_of(Command::new("mvn").args(["-B", "-q", "-f", source, "package", &format!("-Dpeer.target={target}")]));
+    let brokers = &pipeline.cluster.brokers;
+    clients::create(pipeline.cluster, OUTPUT);
+    let updates = clients::consumer(brokers, OUTPUT)?;
+    let mut java = Command::new("java");
+    java.args([&format!("@{source}/jvm.options"), "-jar", &format!("{target}/peer.jar")]);
+    java.args([brokers, "streams", &pipeline.topic("jobs"), OUTPUT]).arg(pipeline.dir.join("state"));
+    let process = Process::spawn(java, &pipeline.dir.join("streams"));
 
     let mut counts: HashMap<String, u64> = HashMap::new();
-    let mut warm: Option<(u64, f64)> = None;
-    wait_until("Kafka Streams", || {
+    let mut num_counted = || {
         while let Some(message) = updates.poll(Duration::from_millis(20)) {
-            let update: Value = serde_json::from_slice(message?.payload().unwrap_or_default())?;
-            counts.insert(update["task"].to_string(), update["jobs"]["succeeded"].as_u64().context("no count")?);
+            let update: Value = serde_json::from_slice(message.unwrap().payload().unwrap()).unwrap();
+            counts.insert(update["task"].to_string(), update["jobs"]["succeeded"].as_u64().unwrap());
         }
-        let num_jobs = counts.values().sum();
-        if warm.is_none() && num_jobs >= NUM_WARM_UP_JOBS {
-            warm = Some((num_jobs, process.cpu_s()?));
-        }
-        process.peak_mb().and(Ok(num_jobs >= NUM_JOBS))
-    })?;
+        counts.values().sum()
+    };
+    service::wait_for_count("the peer's jobs", NUM_WARM_UP_JOBS, &mut num_counted);
+    let (num_warm_jobs, warm_cpu_s) = (num_counted(), cost::cpu_s(process.id())?);
+    service::wait_for_count("the peer's jobs", NUM_JOBS, &mut num_counted);
     ensure!(counts.values().all(|count| *count == NUM_JOBS / NUM_TASKS), "Kafka Streams miscounted");
-    let (num_warm_jobs, warm_cpu_s) = warm.context("no warm-up")?;
     let num_records = (NUM_JOBS - num_warm_jobs) as f64 * NUM_RECORDS as f64 / NUM_JOBS as f64;
-    Ok(Cost { records_per_cpu_s: num_records / (process.cpu_s()? - warm_cpu_s), peak_mb: process.peak_mb()? })
+    let records_per_cpu_s = num_records / (cost::cpu_s(process.id())? - warm_cpu_s);
+    Ok(Cost { records_per_cpu_s, peak_mb: cost::peak_mb(process.id())? })
 }
 
-fn floor(kafka: &Kafka) -> Result<Cost> {
-    let mut process = Process::start(
-        Command::new(std::env::current_exe()?).args([FLOOR_MODE, &kafka.brokers, TOPIC]).stdout(Stdio::piped()),
-    )?;
-    BufReader::new(process.0.stdout.take().context("no output")?).lines().next().context("the floor failed")??;
+fn floor(pipeline: &Pipeline) -> Result<Cost> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args([FLOOR_MODE, &pipeline.cluster.brokers, &pipeline.topic("jobs")]);
+    let process = Process::spawn(command, &pipeline.dir.join("floor"));
+    process.wait_for_log("done");
     whole_run(&process)
 }
 
 /// A bare consumer that only skips over each record's JSON.
 pub fn be_the_floor(brokers: &str, topic: &str) -> Result<()> {
-    let consumer = kafka::consumer(brokers, topic)?;
+    let consumer = clients::consumer(brokers, topic)?;
     for message in consumer.iter().take(NUM_RECORDS as usize) {
         serde_json::from_str::<IgnoredAny>(str::from_utf8(message?.payload().unwrap_or_default())?)?;
     }
-    println!("done");
+    eprintln!("done");
     // Stays until it has been measured.
     loop {
         std::thread::park();

@@ -1,7 +1,5 @@
 //! Generated job records.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Map, Value};
@@ -19,7 +17,7 @@ pub struct Workload {
 impl Workload {
     /// A real job ad, filled up to 200 attributes and 6 KB with the kinds that pilots add.
     pub fn new() -> Self {
-        let now_s = SystemTime::now().duration_since(UNIX_EPOCH).expect("it is after 1970").as_secs();
+        let now_s = crate::harness::now_s() as u64;
         let mut workload = Self { constant: String::new(), first_end_s: now_s - 86_400, rng: StdRng::seed_from_u64(1) };
         let parse = |json: &str| serde_json::from_str::<Map<String, Value>>(json).expect("the ad is JSON");
         let varying = workload.ad(0, 0).replacen(',', "", 1);
@@ -27,14 +25,9 @@ impl Workload {
             parse(include_str!("../../tests/samples/condor_history.jsonl").lines().next().expect("there is an ad"));
         ad.retain(|name, _| !parse(&varying).contains_key(name) && !name.starts_with("Original"));
         for index in 0..NUM_ATTRIBUTES - ad.len() - parse(&varying).len() {
-            ad.insert(
-                format!("Pilot{index}"),
-                [(index * 37).into(), (index as f64 / 8.0).into(), (index % 2 == 0).into(), "T2".into()]
-                    .into_iter()
-                    .cycle()
-                    .nth(index)
-                    .unwrap_or(Value::Null),
-            );
+            let kinds: [Value; 4] =
+                [(index * 37).into(), (index as f64 / 8.0).into(), (index % 2 == 0).into(), "T2".into()];
+            ad.insert(format!("Pilot{index}"), kinds[index % kinds.len()].clone());
         }
         let size = |ad: &Map<String, Value>| Value::from(ad.clone()).to_string().len() + varying.len();
         ad["Environment"] = "x".repeat(RECORD_BYTES.saturating_sub(size(&ad))).into();

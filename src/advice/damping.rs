@@ -169,12 +169,9 @@ fn freeze(update: &mut Update, published: &Published, reason: &str, expires_s: i
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::{UPDATE_V1, update as golden};
 
     const DAMPER: Damper = Damper { share: 0.1, ttl_s: 72 * 3600, memory_step_mb: 50 };
-
-    fn golden() -> Update {
-        serde_json::from_str(include_str!("../../tests/golden/update-v1.json")).unwrap()
-    }
 
     fn published(update: &Update) -> Published {
         Published::from_json(update.to_json().as_bytes())
@@ -192,7 +189,7 @@ mod tests {
 
     #[test]
     fn an_update_of_schema_1_is_read_and_written_unchanged() {
-        assert_eq!(golden().to_json(), include_str!("../../tests/golden/update-v1.json").trim());
+        assert_eq!(golden().to_json(), UPDATE_V1.trim());
     }
 
     #[test]

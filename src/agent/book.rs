@@ -13,9 +13,9 @@ use crate::advice::update::{SCHEMA, Update, revision};
 use crate::config::Config;
 use crate::files;
 use crate::kafka::tail::Tail;
-use crate::logging::Throttle;
 use crate::records::checked_key;
 use crate::records::task::TaskKey;
+use crate::runtime::logging::Throttle;
 
 #[derive(Debug, Default)]
 pub struct Book {
@@ -148,8 +148,8 @@ mod tests {
     use rdkafka::message::OwnedMessage;
 
     use super::*;
+    use crate::testing::UPDATE_V1 as UPDATE;
 
-    const UPDATE: &str = include_str!("../../tests/golden/update-v1.json");
     const LONG_AFTER_S: i64 = 4_000_000_000;
 
     fn key() -> TaskKey {

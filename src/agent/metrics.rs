@@ -7,7 +7,7 @@ use strum::IntoEnumIterator;
 use super::book::Book;
 use super::plan::Plan;
 use super::sizing::Note;
-use crate::service::metrics::{Catalogue, opts};
+use crate::runtime::metrics::{Catalogue, opts};
 
 pub struct Metrics {
     pub catalogue: Catalogue,

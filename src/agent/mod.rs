@@ -11,7 +11,7 @@ pub mod limits;
 mod metrics;
 pub mod plan;
 mod report;
-mod schedd;
+pub mod schedd;
 pub mod sizing;
 mod source;
 #[cfg(test)]
@@ -19,14 +19,13 @@ mod tests;
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
-use std::net::TcpListener;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use axum::routing::get;
 
 use self::ad::JobId;
 use self::book::Book;
@@ -36,8 +35,10 @@ pub use self::report::Tally;
 use self::source::Source;
 use crate::config::Config;
 use crate::records::Reader;
-use crate::stop::Stop;
-use crate::web;
+use crate::records::attr::Attr;
+use crate::runtime::clock;
+use crate::runtime::http::Port;
+use crate::runtime::stop::Stop;
 
 /// Bounds on following what policies read. A job whose policy needs more is taken to read everything.
 const MAX_QUERIES: usize = 5;
@@ -95,7 +96,7 @@ impl<'c> Agent<'c> {
     }
 
     pub fn sweep(&mut self, book: &Book) -> Result<Tally> {
-        let site = if book.in_force(crate::now_s()).next().is_some() { schedd::site()? } else { Site::default() };
+        let site = if book.in_force(clock::now_s()).next().is_some() { schedd::site()? } else { Site::default() };
         let plan = self.plan(&format!("JobStatus == {}", plan::IDLE), book, &site)?;
         self.carry_out(&plan)
     }
@@ -114,14 +115,8 @@ impl<'c> Agent<'c> {
         if address.is_empty() {
             return Ok(());
         }
-        let listener =
-            TcpListener::bind(address).with_context(|| format!("cannot listen on {address} (apply.listen)"))?;
-        tracing::info!(address = %listener.local_addr()?, "listening");
         let metrics = self.metrics.clone();
-        let routes = Router::new()
-            .route("/healthz", get(async || "ok\n"))
-            .route("/metrics", get(async move || web::metrics_response(metrics.catalogue.to_text())));
-        web::spawn(listener, routes)
+        Port::open(address, "apply.listen")?.serve(Router::new(), move || metrics.catalogue.to_text())
     }
 
     /// A schedd that is restarting is no reason to stop.
@@ -136,7 +131,7 @@ impl<'c> Agent<'c> {
             Err(error) => tracing::warn!("sweep failed: {error:#}"),
         }
         if result.is_ok() {
-            self.metrics.last_sweep.set(crate::now_s());
+            self.metrics.last_sweep.set(clock::now_s());
         }
         self.metrics.sweep_duration.set(start.elapsed().as_secs_f64());
         let is_ok = result.is_ok_and(|tally| tally.refused == 0);
@@ -144,13 +139,14 @@ impl<'c> Agent<'c> {
     }
 
     fn plan(&mut self, constraint: &str, book: &Book, site: &Site) -> Result<Plan> {
-        let may_share = !plan::naming_attributes(&self.reader).contains(&"procid".to_owned());
+        let may_share = !self.reader.naming_attributes().any(|name| name == Attr::ProcId.name());
         let mut num_queries = 0;
         loop {
             let fetched = &plan::attributes(&self.reader) | &self.policy_attributes;
-            let queue = ad::parse_queue(&schedd::query(constraint, &fetched)?, may_share).context("condor_q")?;
+            let queue = ad::parse_queue(&schedd::query(constraint, fetched.iter().map(String::as_str))?, may_share)
+                .context("condor_q")?;
             num_queries += 1;
-            let (config, now_s) = (&self.config.apply, crate::now_s());
+            let (config, now_s) = (&self.config.apply, clock::now_s());
             let planner =
                 Planner { config, mode: self.mode, reader: &self.reader, book, site, fetched: &fetched, now_s };
             let plan = planner.plan(&queue);

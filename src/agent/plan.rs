@@ -37,19 +37,10 @@ const IDENTITY: [Attr; 13] = [
     Attr::LastHoldReasonSubCode,
 ];
 
-/// The attributes that the configuration names tasks and families by.
-pub fn naming_attributes(reader: &Reader) -> Vec<String> {
-    let config = reader.config();
-    let mapped = config.attributes.get("task").map_or("", |mapped| mapped.name_and_unit().0);
-    let templates = [&config.task, &config.family, mapped].join(" ").to_ascii_lowercase();
-    let names = reader.names().iter().map(|(_, name)| name.to_ascii_lowercase());
-    names.filter(|name| templates.contains(name)).collect()
-}
-
 /// What every sweep asks the schedd for, in lower case.
 pub fn attributes(reader: &Reader) -> BTreeSet<String> {
     let fixed = IDENTITY.map(Attr::name).into_iter().chain(limits::POLICIES).chain(sizing::ATTRIBUTES);
-    let all = fixed.map(str::to_owned).chain(ledger::attributes()).chain(naming_attributes(reader));
+    let all = fixed.chain(reader.naming_attributes()).map(str::to_owned).chain(ledger::attributes());
     all.map(|name| name.to_ascii_lowercase()).collect()
 }
 

@@ -1,6 +1,5 @@
 //! The calls to HTCondor's tools. None goes through a shell.
 
-use std::collections::BTreeSet;
 use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -27,8 +26,9 @@ pub fn site() -> Result<Site> {
     Ok(Site { system_policy: limits::system_policy(&dump), can_install_retry })
 }
 
-pub fn query(constraint: &str, attributes: &BTreeSet<String>) -> Result<String> {
-    let attributes = attributes.iter().map(String::as_str).collect::<Vec<_>>().join(",");
+/// The jobs as JSON.
+pub fn query<'a>(constraint: &str, attributes: impl Iterator<Item = &'a str>) -> Result<String> {
+    let attributes = attributes.collect::<Vec<_>>().join(",");
     stdout_of("condor_q", &["-allusers", "-constraint", constraint, "-json", "-attributes", &attributes])
 }
 

@@ -8,7 +8,8 @@ use anyhow::Result;
 use super::book::Book;
 use crate::config::Config;
 use crate::kafka::tail::Tail;
-use crate::stop::Stop;
+use crate::runtime::clock;
+use crate::runtime::stop::Stop;
 
 const WAIT: Duration = Duration::from_millis(200);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -65,12 +66,12 @@ impl<'c> Source<'c> {
         // Tombstones do not last, so a reader that was cut off could miss one for ever. The wall
         // clock, unlike a monotonic one, also counts the time that this machine was suspended.
         let reread_s = self.config.apply.reread.as_secs();
-        self.tail.take_if(|(_, opened_s)| crate::now_s().abs_diff(*opened_s) > reread_s);
+        self.tail.take_if(|(_, opened_s)| clock::now_s().abs_diff(*opened_s) > reread_s);
         let (tail, _) = match &mut self.tail {
             Some(open) => open,
             closed => {
                 self.book = Book::default();
-                closed.insert((Tail::open(&self.config.kafka, &self.config.topics.updates)?, crate::now_s()))
+                closed.insert((Tail::open(&self.config.kafka, &self.config.topics.updates)?, clock::now_s()))
             }
         };
         let num_messages = tail.poll(WAIT, |message| {

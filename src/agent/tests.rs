@@ -34,8 +34,7 @@ fn parse(lines: &str) -> Ad {
     ad
 }
 
-/// A job, with every switch on, and this advice for 4 cores, requested with 1,200 min and 8,000 MB:
-/// 135 min; 2 to 6 cores; 4,250 MB and 500 MB a core; a ladder of 3,950, 4,250 and 8,000 MB.
+/// A job, with every switch on, and the advice of [`crate::testing::update`].
 struct Case {
     submitted: String,
     ad: Ad,
@@ -49,7 +48,7 @@ struct Case {
 impl Case {
     fn new(job: &str, more: &str) -> Self {
         let submitted = [QUEUED, job, more].join("\n");
-        let mut update: Update = serde_json::from_str(include_str!("../../tests/golden/update-v1.json")).unwrap();
+        let mut update = crate::testing::update();
         update.task = "t".into();
         update.system = match job {
             PLAIN => System::Htcondor,

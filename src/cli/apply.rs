@@ -6,7 +6,7 @@ use crate::agent::book::Book;
 use crate::agent::{Agent, Mode, Tally};
 use crate::config::Config;
 use crate::plural::counted;
-use crate::stop::Stop;
+use crate::runtime::stop::Stop;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -5,17 +5,20 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, Utc};
 use rdkafka::Message;
+use strum::IntoEnumIterator;
 
 use crate::advice::controls::{self, Control, Controls, Kind};
 use crate::advice::update::time_of;
 use crate::config::Config;
+use crate::kafka::cluster::Cluster;
 use crate::kafka::outbox::{Letter, Outbox};
 use crate::kafka::tail::Tail;
-use crate::kafka::topics::{Cluster, Purpose};
+use crate::kafka::topics::Purpose;
 use crate::records::checked_key;
 use crate::records::syntax::dates::{self, DateOrder};
 use crate::records::task::{System, TaskKey};
-use crate::stop::Stop;
+use crate::runtime::clock;
+use crate::runtime::stop::Stop;
 
 #[derive(clap::Args)]
 struct Common {
@@ -98,19 +101,19 @@ impl Pin {
     pub fn run(self, config: &Config) -> Result<()> {
         let Self { wall_minutes, memory_mb, cores, .. } = self;
         let key: TaskKey = self.task.parse().ok().with_context(|| {
-            let systems: Vec<&str> = <System as strum::IntoEnumIterator>::iter().map(Into::into).collect();
+            let systems: Vec<&str> = System::iter().map(Into::into).collect();
             format!("write the task as system/name, where the system is one of {}", systems.join(", "))
         })?;
         let task = checked_key(key.system(), key.task()).map_err(|rejection| anyhow::anyhow!(rejection.detail))?;
         let expires_at =
-            self.until.unwrap_or_else(|| time_of(crate::now_s() + self.duration.as_secs().min(u32::MAX.into()) as i64));
+            self.until.unwrap_or_else(|| time_of(clock::now_s() + self.duration.as_secs().min(u32::MAX.into()) as i64));
         if !self.common.undo {
             let limits = config.policy.for_task(&task);
             ensure!(
                 wall_minutes.is_some() || memory_mb.is_some() || cores.is_some(),
                 "give --wall-minutes, --memory-mb or --cores"
             );
-            ensure!(expires_at.timestamp() > crate::now_s(), "the pin would end in the past");
+            ensure!(expires_at.timestamp() > clock::now_s(), "the pin would end in the past");
             ensure!(
                 wall_minutes <= Some(limits.max_wall_minutes),
                 "--wall-minutes is above the pool's limit of {}",
@@ -140,7 +143,7 @@ impl Reset {
     pub fn run(self, config: &Config) -> Result<()> {
         self.common.issue(
             config,
-            Kind::Reset { pattern: self.pattern, before: self.before.unwrap_or_else(|| time_of(crate::now_s())) },
+            Kind::Reset { pattern: self.pattern, before: self.before.unwrap_or_else(|| time_of(clock::now_s())) },
         )
     }
 }
@@ -153,7 +156,7 @@ impl Freeze {
 
 impl Common {
     fn issue(self, config: &Config, kind: Kind) -> Result<()> {
-        let mut control = Control::new(kind, self.reason, time_of(crate::now_s()), self.undo);
+        let mut control = Control::new(kind, self.reason, time_of(clock::now_s()), self.undo);
         let key = control.key();
         ensure!(
             !key.contains(char::is_control) && !control.reason.contains(char::is_control),

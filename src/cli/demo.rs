@@ -7,7 +7,8 @@ use crate::demo::{Demo, workload};
 use crate::files;
 use crate::files::summary::Summary;
 use crate::records::Reader;
-use crate::stop::Stop;
+use crate::runtime::clock;
+use crate::runtime::stop::Stop;
 
 /// The whole pipeline on an embedded broker, on your files or on a generated workload
 #[derive(clap::Args)]
@@ -36,7 +37,7 @@ impl Args {
         let mut demo = Demo::start(config, Stop::on_signal()?)?;
         let mut summary = Summary::default();
         if self.files.is_empty() {
-            let ads = workload::job_ads(crate::now_s());
+            let ads = workload::job_ads(clock::now_s());
             eprintln!("sending {} generated job records through the embedded broker", ads.len());
             ads.iter().try_for_each(|ad| demo.send(ad))?;
         } else {

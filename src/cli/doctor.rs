@@ -8,9 +8,11 @@ use rdkafka::{Message, Offset};
 use crate::config::Config;
 use crate::files::Origin;
 use crate::files::summary::Summary;
+use crate::kafka::cluster::Cluster;
 use crate::kafka::tail::Tail;
-use crate::kafka::topics::{self, Cluster, Purpose};
+use crate::kafka::topics::{self, Purpose};
 use crate::records::Reader;
+use crate::runtime::clock;
 
 const SAMPLE_A_PARTITION: i64 = 100;
 /// A few bad records are routine.
@@ -62,7 +64,7 @@ pub fn run(mut config: Config) -> Result<()> {
             cluster.check_contents(&config, layout).map(|()| "as they were written".into()),
         )?;
         let num_in_force = super::controls::read(&config)
-            .map(|controls| controls.iter().filter(|control| control.is_in_force(crate::now_s())).count());
+            .map(|controls| controls.iter().filter(|control| control.is_in_force(clock::now_s())).count());
         findings.report("controls", num_in_force.map(|count| format!("{count} in force")))?;
     }
     ensure!(findings.num_problems == 0, "{} to fix", findings.num_problems);
@@ -77,7 +79,7 @@ fn check_topic(config: &Config, topic: &str, num_partitions: i32, purpose: Purpo
         |message| {
             if purpose == Purpose::Input {
                 let place = format!("{topic}:{}", message.partition());
-                let reading = reader.read_message(message.payload().unwrap_or_default(), crate::now_s());
+                let reading = reader.read_message(message.payload().unwrap_or_default(), clock::now_s());
                 summary.count(Origin { path: Path::new(&place), line: message.offset() as u64 }, &reading, false);
                 num_read += 1;
             }

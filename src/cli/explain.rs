@@ -10,9 +10,10 @@ use crate::advice::controls::Controls;
 use crate::config::{Config, PolicyName};
 use crate::files;
 use crate::kafka::tail::Tail;
-use crate::kafka::{partition_of, topics, wire};
+use crate::kafka::{cluster, partition_of, wire};
 use crate::records::task::{System, TaskKey};
 use crate::report::task::TaskReport;
+use crate::runtime::clock;
 use crate::window::Window;
 
 /// Shows a task's jobs, what was left out, and each step to each number
@@ -48,7 +49,7 @@ impl Args {
             let (windows, summary) = files::windows(&self.files, &config, |key| keys.contains(key))?;
             (windows, Controls::default(), Some(summary))
         };
-        let (advisor, now_s) = (Advisor::new(&config), crate::now_s());
+        let (advisor, now_s) = (Advisor::new(&config), clock::now_s());
         for (key, window) in &windows {
             let effects = controls.effects(key, now_s);
             super::print(TaskReport::new(|trail| advisor.assess(key, window, &effects, Some(now_s), trail)))?;
@@ -71,8 +72,8 @@ impl Args {
 
 fn from_kafka(config: &Config, keys: &BTreeSet<TaskKey>, controls: &Controls) -> Result<Vec<(TaskKey, Window)>> {
     let topic = &config.topics.observations;
-    let num_partitions = topics::count_partitions(&config.kafka, topic)?;
-    let pinned = controls.pins(crate::now_s()).filter(|(key, is_in_force)| *is_in_force && keys.contains(*key));
+    let num_partitions = cluster::count_partitions(&config.kafka, topic)?;
+    let pinned = controls.pins(clock::now_s()).filter(|(key, is_in_force)| *is_in_force && keys.contains(*key));
     let mut windows: BTreeMap<TaskKey, Window> = pinned.map(|(key, _)| (key.clone(), Window::default())).collect();
     let partitions = keys.iter().map(|key| partition_of(key.as_str(), num_partitions));
     Tail::open_at(&config.kafka, topic, partitions, Offset::Beginning)?.catch_up(|message| {

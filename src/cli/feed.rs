@@ -1,17 +1,20 @@
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::{Duration, Instant};
+
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::agent::schedd;
 use crate::config::Config;
 use crate::files::follow::{self, Positions};
 use crate::files::summary::Summary;
 use crate::files::{self, project};
+use crate::kafka::cluster::Cluster;
 use crate::kafka::outbox::{Interrupted, Letter, Outbox};
-use crate::kafka::topics::{Cluster, Purpose};
+use crate::kafka::topics::Purpose;
 use crate::records::Reader;
-use crate::stop::Stop;
+use crate::runtime::clock::Timer;
+use crate::runtime::stop::Stop;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -47,12 +50,7 @@ struct Feeder<'a> {
 
 impl Args {
     pub fn run(self, config: &Config) -> Result<()> {
-        let topic = config
-            .topics
-            .inputs
-            .iter()
-            .find(|name| !name.starts_with('^'))
-            .context("topics.inputs names no topic to write to")?;
+        let topic = config.topics.named_inputs().next().context("topics.inputs names no topic to write to")?;
         if self.follow { follow::check(&self.files) } else { files::expand(&self.files).map(drop) }?;
         let stop = if self.follow { Stop::on_signal()? } else { Stop::default() };
         let cluster = Cluster::connect(&config.kafka)?;
@@ -73,20 +71,15 @@ impl Args {
             eprintln!("{}", feeder.summary);
             return result.or_else(|error| if error.is::<Interrupted>() { Ok(()) } else { Err(error) });
         }
-        let Feeder { reader, outbox, summary, .. } = &mut feeder;
-        files::scan(
-            &self.files,
-            reader,
-            project(reader),
-            summary.forward(|json| outbox.send(Letter::to(topic).payload(json.as_bytes()))),
-        )?;
-        outbox.wait_for_acknowledgement()?;
-        summary.finish()
+        let sink = feeder.summary.forward(|json| feeder.outbox.send(Letter::to(topic).payload(json.as_bytes())));
+        files::scan(&self.files, &feeder.reader, project(&feeder.reader), sink)?;
+        feeder.outbox.wait_for_acknowledgement()?;
+        feeder.summary.finish()
     }
 
     fn follow(&self, feeder: &mut Feeder, stop: &Stop) -> Result<()> {
         let mut positions = self.state.as_deref().map(Positions::load).unwrap_or_default();
-        let mut last_snapshot: Option<Instant> = None;
+        let mut snapshots = self.snapshots.map(Timer::every);
         loop {
             let has_moved = positions.read_new(&self.files, |path, bytes| feeder.send(path, bytes))?;
             // A position is saved only once Kafka has everything before it.
@@ -94,10 +87,9 @@ impl Args {
             if let Some(state) = self.state.as_deref().filter(|_| has_moved) {
                 positions.save(state)?;
             }
-            if self.snapshots.is_some_and(|interval| last_snapshot.is_none_or(|last| last.elapsed() >= interval)) {
-                last_snapshot = Some(Instant::now());
-                match running_jobs(&feeder.reader) {
-                    Ok(json) => feeder.send(Path::new("condor_q"), &json)?,
+            if snapshots.as_mut().is_some_and(Timer::is_due) {
+                match schedd::query("JobStatus == 2", feeder.reader.job_ad_attributes()) {
+                    Ok(json) => feeder.send(Path::new("condor_q"), json.as_bytes())?,
                     Err(error) => tracing::warn!("no snapshots this time: {error:#}"),
                 }
             }
@@ -118,12 +110,4 @@ impl Feeder<'_> {
         }
         Ok(())
     }
-}
-
-fn running_jobs(reader: &Reader) -> Result<Vec<u8>> {
-    let arguments =
-        ["-allusers", "-constraint", "JobStatus == 2", "-json", "-attributes", &reader.job_ad_attributes().join(",")];
-    let output = Command::new("condor_q").args(arguments).output().context("cannot run condor_q")?;
-    ensure!(output.status.success(), "condor_q: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(output.stdout)
 }

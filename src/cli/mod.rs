@@ -20,7 +20,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::advice::update::Update;
-use crate::{config, kafka, logging, report};
+use crate::runtime::logging;
+use crate::{config, kafka, report};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use crate::agent::book::Book;
 use crate::config::Config;
 use crate::render::{dirac, job_router};
+use crate::runtime::clock;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -62,7 +63,7 @@ impl Args {
             None => Book::from_kafka(config)?,
         };
         match self.target {
-            Target::JobRouter => super::print(job_router::render(&book, config, crate::now_s())?),
+            Target::JobRouter => super::print(job_router::render(&book, config, clock::now_s())?),
             Target::Dirac(args) => args.print(&book),
         }
     }
@@ -78,7 +79,7 @@ impl Dirac {
             limit_hs06_s: self.cpu_time_limit,
             is_ram_in_gb: self.ram_in_gb,
         };
-        let mut tasks = book.in_force(crate::now_s()).filter_map(|update| dirac::Task::of(update, &options)).peekable();
+        let mut tasks = book.in_force(clock::now_s()).filter_map(|update| dirac::Task::of(update, &options)).peekable();
         if tasks.peek().is_none() {
             eprintln!("no task has advice");
         }

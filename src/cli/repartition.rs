@@ -1,11 +1,12 @@
 use anyhow::{Result, ensure};
 
 use crate::config::Config;
+use crate::kafka::cluster::{Cluster, count_partitions};
 use crate::kafka::outbox::{Letter, Outbox};
 use crate::kafka::tail::Tail;
-use crate::kafka::topics::{Cluster, Purpose, count_partitions};
+use crate::kafka::topics::Purpose;
 use crate::kafka::{partition_of, wire};
-use crate::stop::Stop;
+use crate::runtime::stop::Stop;
 
 /// Copies observations from an old topic into the configured one, which may have more partitions
 #[derive(clap::Args)]

@@ -1,8 +1,8 @@
 use anyhow::Result;
 
 use crate::config::{Config, Role};
+use crate::runtime::stop::Stop;
 use crate::service::{Broker, Service};
-use crate::stop::Stop;
 
 /// The service: job records in, sizing updates out
 #[derive(clap::Args)]

@@ -6,8 +6,10 @@ use serde::Serialize;
 use crate::advice::controls::{Control, Kind};
 use crate::advice::update::{Update, time_of};
 use crate::config::Config;
+use crate::kafka::cluster::Cluster;
 use crate::kafka::tail::Tail;
-use crate::kafka::topics;
+use crate::runtime::clock;
+
 use crate::report::table::{self, ADVICE_HEADER, advice_row};
 
 /// Lists the controls in force, and the latest changes of controls and of advice
@@ -42,7 +44,7 @@ impl Args {
         let all = super::controls::read(config)?;
         let mut recent_controls: Vec<&Control> = all.iter().collect();
         recent_controls.sort_by_key(|control| std::cmp::Reverse(control.issued_at));
-        let controls = recent_controls.iter().copied().filter(|control| control.is_in_force(crate::now_s())).collect();
+        let controls = recent_controls.iter().copied().filter(|control| control.is_in_force(clock::now_s())).collect();
         recent_controls.truncate(self.recent.into());
         let status = Status { controls, recent_controls, recent_updates: recent_updates(config, self.recent)? };
         if self.json {
@@ -91,7 +93,7 @@ pub fn describe(control: &Control) -> String {
 
 fn recent_updates(config: &Config, count: u16) -> Result<Vec<Change>> {
     let topic = &config.topics.updates;
-    let Some(num_partitions) = topics::Cluster::connect(&config.kafka)?.partition_counts()?.remove(topic) else {
+    let Some(num_partitions) = Cluster::connect(&config.kafka)?.partition_counts()?.remove(topic) else {
         return Ok(Vec::new());
     };
     let mut changes = Vec::new();

@@ -118,11 +118,7 @@ fn check(config: &Config) -> Result<()> {
     let (topics, window) = (&config.topics, &config.window);
     ensure!(!topics.inputs.is_empty(), "topics.inputs is empty");
     ensure!(topics.partitions > 0, "topics.partitions must be at least 1");
-    let mut names: Vec<_> = topics
-        .inputs
-        .iter()
-        .chain([&topics.observations, &topics.updates, &topics.controls, &topics.rejects])
-        .collect();
+    let mut names: Vec<_> = topics.inputs.iter().map(String::as_str).chain(topics.own()).collect();
     names.sort();
     if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
         bail!("topic {} is named twice in [topics]", pair[0]);

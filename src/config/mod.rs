@@ -67,6 +67,18 @@ pub struct TopicsConfig {
     pub reject_body_bytes: usize,
 }
 
+impl TopicsConfig {
+    /// The inputs that are not regular expressions.
+    pub fn named_inputs(&self) -> impl Iterator<Item = &str> {
+        self.inputs.iter().map(String::as_str).filter(|name| !name.starts_with('^'))
+    }
+
+    /// The topics that jobsizer writes.
+    pub fn own(&self) -> [&str; 4] {
+        [&self.observations, &self.updates, &self.controls, &self.rejects]
+    }
+}
+
 impl Default for TopicsConfig {
     fn default() -> Self {
         Self {

@@ -16,9 +16,9 @@ use crate::config::{Config, KafkaConfig, Role, TopicsConfig};
 use crate::kafka::outbox::{Letter, Outbox};
 use crate::kafka::tail::Tail;
 use crate::kafka::topics;
+use crate::runtime::stop::Stop;
 use crate::service::tasks::Tasks;
 use crate::service::{Broker, Service};
-use crate::stop::Stop;
 
 /// A partition of the embedded broker keeps 5 MiB and silently drops what is older, so the
 /// pipeline is left to drain each time that this much has been sent.

@@ -118,12 +118,11 @@ impl<R: BufRead> CsvRows<R> {
     pub fn new(mut input: R, header: Header, reader: &Reader) -> Result<Self> {
         let (mut columns, mut ignored): (Vec<Column>, Vec<&str>) = Default::default();
         for (index, title) in header.titles.iter().enumerate() {
-            let Some((slot, name)) =
-                slot_of(title, &header.titles, reader).and_then(|slot| reader.names().iter().nth(slot.0))
-            else {
+            let Some(slot) = slot_of(title, &header.titles, reader) else {
                 ignored.extend(Some(title.as_str()).filter(|title| !title.is_empty()));
                 continue;
             };
+            let name = reader.names().of(slot);
             if columns.iter().any(|column| column.name == name) {
                 bail!("line {}: two columns are named {name}; remove or rename one", header.line);
             }

@@ -25,6 +25,7 @@ pub use self::windows::{observe, windows};
 use crate::records::reason::{Fault, Rejection};
 use crate::records::record::Record;
 use crate::records::{Reader, Reading};
+use crate::runtime::clock;
 
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -108,7 +109,7 @@ pub fn scan_bytes<T: Send>(
 
 /// For [`scan`], to pass records on: what each says, and its JSON without what sizing does not read.
 pub fn project(reader: &Reader) -> impl Fn(&Record) -> (Reading, String) + Sync {
-    |record| (reader.read(record, crate::now_s()), reader.project(record))
+    |record| (reader.read(record, clock::now_s()), reader.project(record))
 }
 
 fn split_file(

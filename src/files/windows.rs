@@ -10,12 +10,13 @@ use crate::config::Config;
 use crate::records::record::Record;
 use crate::records::task::TaskKey;
 use crate::records::{Observation, Reader, Reading};
+use crate::runtime::clock;
 use crate::window::{Arrival, Window, eviction};
 
 /// Hands each observation to `keep`, which says whether it had the job already.
 pub fn observe(paths: &[PathBuf], config: &Config, mut keep: impl FnMut(&Observation) -> bool) -> Result<Summary> {
     let reader = Reader::new(&config.records, config.window.max_age)?;
-    let now_s = crate::now_s();
+    let now_s = clock::now_s();
     let mut summary = Summary::default();
     super::scan(
         paths,

@@ -10,7 +10,7 @@ use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use crate::config::KafkaConfig;
-use crate::logging::Throttle;
+use crate::runtime::logging::Throttle;
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 

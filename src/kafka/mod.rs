@@ -1,6 +1,9 @@
 //! Kafka plumbing: clients, topics, and the observation format.
 
+pub mod checks;
 pub mod client;
+pub mod cluster;
+pub mod headers;
 pub mod member;
 pub mod outbox;
 pub mod tail;

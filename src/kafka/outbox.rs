@@ -10,7 +10,7 @@ use rdkafka::{ClientContext, Message};
 
 use super::client::{self, Kind, Logs, forward_logs};
 use crate::config::KafkaConfig;
-use crate::stop::Stop;
+use crate::runtime::stop::Stop;
 
 const RETRY_AFTER: Duration = Duration::from_millis(2);
 
@@ -41,14 +41,9 @@ impl ProducerContext for Failures {
 }
 
 /// The error of a wait that a request to stop cut short.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("stopped before Kafka had acknowledged everything")]
 pub struct Interrupted;
-
-impl std::fmt::Display for Interrupted {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("stopped before Kafka had acknowledged everything")
-    }
-}
 
 impl Outbox {
     pub fn new(kafka: &KafkaConfig, stop: Stop) -> Result<Self> {

@@ -10,7 +10,7 @@ use rdkafka::message::BorrowedMessage;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::client::{self, Kind, Logs, REQUEST_TIMEOUT};
-use super::topics;
+use super::cluster::count_partitions;
 use crate::config::KafkaConfig;
 
 /// The longest that one call of [`Tail::poll`] keeps its caller from other work.
@@ -25,7 +25,7 @@ pub struct Tail {
 impl Tail {
     /// Every partition, from its beginning. Fails if the brokers or the topic are not there.
     pub fn open(kafka: &KafkaConfig, topic: &str) -> Result<Self> {
-        let num_partitions = topics::count_partitions(kafka, topic)?;
+        let num_partitions = count_partitions(kafka, topic)?;
         Self::open_at(kafka, topic, 0..num_partitions, Offset::Beginning)
     }
 

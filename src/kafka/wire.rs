@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use rdkafka::Message;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::topics::Unfit;
+use super::checks::Unfit;
 use crate::records::sample::Sample;
 
 const VERSION: u8 = 1;

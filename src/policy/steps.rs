@@ -1,5 +1,6 @@
 //! The small steps that policies are built from.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use crate::records::sample::Sample;
@@ -9,8 +10,12 @@ const ROUNDING_SLACK: f64 = 1.0 - 1e-7;
 
 /// The nearest-rank quantile, given in thousandths. Reorders `values`.
 pub fn quantile(values: &mut [f64], per_mille: usize) -> Option<f64> {
+    quantile_by(values, per_mille, f64::total_cmp)
+}
+
+pub fn quantile_by<T: Copy>(values: &mut [T], per_mille: usize, order: impl Fn(&T, &T) -> Ordering) -> Option<T> {
     let index = (values.len() * per_mille).div_ceil(1000).checked_sub(1)?;
-    Some(*values.select_nth_unstable_by(index, f64::total_cmp).1)
+    Some(*values.select_nth_unstable_by(index, order).1)
 }
 
 pub fn quantile_of(values: impl Iterator<Item = f64>, per_mille: usize) -> Option<f64> {
@@ -76,6 +81,12 @@ pub fn medians_by_cores<'s>(
 ) -> impl Iterator<Item = (u16, usize, f64)> {
     let enough = by_cores(samples, measure, None).into_iter().filter(move |(_, values)| values.len() >= min_jobs);
     enough.filter_map(|(cores, mut values)| Some((cores, values.len(), quantile(&mut values, 500)?)))
+}
+
+/// The median efficiency on each core count that has at least `min_jobs`, by rising cores.
+pub fn efficiencies<'s>(samples: impl Iterator<Item = &'s Sample>, min_jobs: usize) -> Vec<(u16, f64)> {
+    let medians = medians_by_cores(samples, Sample::cores_burnt, min_jobs);
+    medians.map(|(cores, _, burnt)| (cores, burnt / f64::from(cores))).collect()
 }
 
 /// Unified's rule of thumb: 60% of a request grows with the cores.

@@ -1,10 +1,10 @@
 //! The attributes that sizing reads, and the table that finds them by name in any case.
 
-use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
+use strum::{EnumIter, FromRepr, IntoEnumIterator, IntoStaticStr};
 
 /// Each variant is spelled as its source system spells it.
 #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, FromRepr, IntoStaticStr)]
 pub enum Attr {
     // HTCondor
     GlobalJobId,
@@ -154,6 +154,13 @@ impl Attr {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(pub usize);
 
+impl Slot {
+    /// `None` for an attribute that only the configuration names.
+    pub fn attr(self) -> Option<Attr> {
+        Attr::from_repr(self.0)
+    }
+}
+
 impl From<Attr> for Slot {
     fn from(attr: Attr) -> Self {
         Self(attr as usize)
@@ -202,6 +209,10 @@ impl Names {
             }
             slot = usize::from(*next);
         }
+    }
+
+    pub fn of(&self, slot: Slot) -> &str {
+        &self.names[slot.0].0
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Slot, &str)> {

@@ -10,7 +10,7 @@ pub mod sample;
 pub mod sources;
 pub mod syntax;
 pub mod task;
-mod template;
+pub mod template;
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -106,12 +106,15 @@ impl Reader {
     }
 
     /// The attributes to ask a schedd for.
-    pub fn job_ad_attributes(&self) -> Vec<&str> {
-        let foreign: Vec<Slot> = <Attr as strum::IntoEnumIterator>::iter()
-            .filter(|attr| attr.is_dirac() || attr.is_generic())
-            .map(Slot::from)
-            .collect();
-        self.names.iter().filter(|(slot, _)| !foreign.contains(slot)).map(|(_, name)| name).collect()
+    pub fn job_ad_attributes(&self) -> impl Iterator<Item = &str> {
+        let is_foreign = |slot: &Slot| slot.attr().is_some_and(|attr| attr.is_dirac() || attr.is_generic());
+        self.names.iter().filter(move |(slot, _)| !is_foreign(slot)).map(|(_, name)| name)
+    }
+
+    /// The attributes by which the configuration names a job ad's task and family.
+    pub fn naming_attributes(&self) -> impl Iterator<Item = &str> {
+        let in_templates = self.family.iter().chain([&self.task]).flat_map(Template::slots);
+        in_templates.chain(self.mapping.source(Attr::task).map(|source| source.slot)).map(|slot| self.names.of(slot))
     }
 
     /// Reads a Kafka message: one JSON record.

@@ -28,8 +28,7 @@ impl Reader {
             let is_memory = htcondor_outcome::removal_cause(record)? == Outcome::MemoryKilled;
             return Some(quoted(if is_memory { "memory use" } else { "wall clock limit" }).into());
         }
-        let is_built_in = slot.0 <= Attr::hs06 as usize;
-        if !is_built_in && !self.mapping.slots().any(|mapped| mapped == slot) {
+        if slot.attr().is_none() && !self.mapping.slots().any(|mapped| mapped == slot) {
             let task = std::iter::once(&self.task).filter(|_| htcondor::cms_task(record).is_none());
             let mut users = task
                 .chain(&self.dirac_task)

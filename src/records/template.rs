@@ -6,7 +6,7 @@ use super::attr::{Names, Slot};
 use super::record::Record;
 
 #[derive(Clone, Debug)]
-enum Piece {
+pub enum Piece {
     Literal(String),
     Attribute { slot: Slot, is_file_name: bool },
 }
@@ -44,6 +44,10 @@ impl Template {
     /// `None` if the record lacks any of the attributes.
     pub fn render_whole(&self, record: &Record) -> Option<String> {
         self.slots().all(|slot| record.text(slot).is_some()).then(|| self.fill(record))
+    }
+
+    pub fn pieces(&self) -> &[Piece] {
+        &self.0
     }
 
     pub fn slots(&self) -> impl Iterator<Item = Slot> {

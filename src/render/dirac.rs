@@ -129,14 +129,10 @@ impl fmt::Display for Task {
 mod tests {
     use super::*;
     use crate::policy::sizes::Cores;
+    use crate::testing::update;
 
     const PLAIN: Options =
         Options { queue_hs06_s: None, hs06: None, limit_hs06_s: MAX_CPU_TIME_HS06_S, is_ram_in_gb: false };
-
-    /// 135 min and 125,550 HS06 s on 4 cores, 2 to 6 cores, 4,250 MB and 500 MB a core.
-    fn update() -> Update {
-        serde_json::from_str(include_str!("../../tests/golden/update-v1.json")).unwrap()
-    }
 
     fn of_work(work_hs06_s: Option<u64>, options: &Options) -> Task {
         let mut update = update();

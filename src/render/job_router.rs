@@ -15,7 +15,9 @@ use crate::agent::limits::{LEAVES, POLICIES};
 use crate::agent::plan::is_in_canary;
 use crate::agent::sizing::growing;
 use crate::config::{ApplyConfig, Config, RecordsConfig};
+use crate::records::attr::Names;
 use crate::records::task::System;
+use crate::records::template::{Piece, Template};
 
 /// The router's defaults would edit 50 jobs a poll.
 const MAX_JOBS_A_ROUTE: u32 = 100_000;
@@ -163,18 +165,17 @@ fn is_task(update: &Update, records: &RecordsConfig) -> Result<Option<String>> {
 fn plain_name(records: &RecordsConfig) -> Result<String> {
     ensure!(!records.task.contains(UNSPELLABLE), "records.task holds a character that a route cannot: \\, \" or $");
     let has_text = |name: &str| format!("size(string({name} ?: \"\")) > 0");
-    let (mut pieces, mut rest) = (Vec::new(), records.task.as_str());
-    while let Some((literal, after)) = rest.split_once('{') {
-        let (field, after) = after.split_once('}').context("records.task: a { is not closed")?;
-        let name = field.trim_end_matches(":file").trim();
-        let text = match field.ends_with(":file") {
-            true => format!("(regexp(\"/\", {name}) ? replace(\"^.*/\", {name}, \"\") : {name})"),
-            false => name.to_owned(),
-        };
-        pieces.extend([format!("\"{literal}\""), format!("({} ? {text} : \"-\")", has_text(name))]);
-        rest = after;
-    }
-    let name = format!("strcat({}, \"{rest}\")", pieces.join(", "));
+    let mut names = Names::default();
+    let template = Template::compile(&records.task, &mut names)?.context("records.task is empty")?;
+    let pieces = template.pieces().iter().map(|piece| match piece {
+        Piece::Literal(text) => format!("\"{text}\""),
+        Piece::Attribute { slot, is_file_name } => {
+            let name = names.of(*slot);
+            let file_name = format!("(regexp(\"/\", {name}) ? replace(\"^.*/\", {name}, \"\") : {name})");
+            format!("({} ? {} : \"-\")", has_text(name), if *is_file_name { &file_name } else { name })
+        }
+    });
+    let name = format!("strcat({})", pieces.collect::<Vec<_>>().join(", "));
     Ok(match records.attributes.get("task").map(|mapped| mapped.name_and_unit().0) {
         Some(mapped) => format!("({} ? string({mapped}) : {name})", has_text(mapped)),
         None => name,
@@ -207,7 +208,7 @@ mod tests {
     use super::*;
 
     fn routes(change: impl FnOnce(&mut Update, &mut Config), now_s: i64) -> String {
-        let mut update = serde_json::from_str(include_str!("../../tests/golden/update-v1.json")).unwrap();
+        let mut update = crate::testing::update();
         let (mut book, mut config) = (Book::default(), Config::default());
         change(&mut update, &mut config);
         book.insert(update);

@@ -2,9 +2,9 @@
 
 use crate::advice::Assessment;
 use crate::advice::update::Update;
-use crate::policy::steps::medians_by_cores;
+use crate::plural::counted;
+use crate::policy::steps::efficiencies;
 use crate::policy::{Resource, Trail};
-use crate::records::sample::Sample;
 
 pub struct TaskReport {
     pub update: Update,
@@ -26,8 +26,7 @@ impl TaskReport {
         let wall_minutes: Vec<f64> =
             jobs.successes().filter_map(|job| job.wall_s.get()).map(|wall_s| wall_s / 60.0).collect();
         let memory_mb: Vec<f64> = jobs.successes().filter_map(|job| job.used_mb.get()).collect();
-        let medians = medians_by_cores(jobs.successes(), Sample::cores_burnt, 1);
-        let efficiencies = medians.map(|(cores, _, burnt)| (cores, burnt / f64::from(cores))).collect();
+        let efficiencies = efficiencies(jobs.successes(), 1);
         let num_succeeded = update.jobs.succeeded as usize;
         let mut left_out = vec![
             (update.jobs.failed as usize, "failed for a reason other than time or memory"),
@@ -85,9 +84,5 @@ pub struct Section<'r> {
 }
 
 fn on_cores(cores: Option<u16>) -> String {
-    match cores {
-        None => String::new(),
-        Some(1) => " on 1 core".into(),
-        Some(cores) => format!(" on {cores} cores"),
-    }
+    cores.map(|cores| format!(" on {}", counted(cores, "core"))).unwrap_or_default()
 }

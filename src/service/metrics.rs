@@ -4,10 +4,8 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use anyhow::Result;
 use prometheus::core::Collector;
-use prometheus::process_collector::ProcessCollector;
-use prometheus::{
-    Counter, Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
-};
+
+use prometheus::{Counter, Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 use strum::IntoEnumIterator;
 
 use crate::advice::damping::Cause;
@@ -15,58 +13,14 @@ use crate::policy::{Abstention, Resource};
 use crate::records::reason::{Dropped, Fault, Skip};
 use crate::records::sample::{Mark, Outcome, Sample};
 use crate::records::sources::Source;
+use crate::runtime::clock;
+use crate::runtime::metrics::{Catalogue, opts};
 
 pub const OUTCOMES: [&str; 3] = ["used", "skipped", "rejected"];
 const TUNED_RESOURCES: [&str; 2] = ["wall_time", "memory"];
 const BYTES_PER_MB: f64 = 1_048_576.0;
 
-/// A registry whose metrics are all named `jobsizer_*`, beside those of the process.
-pub struct Catalogue(Registry);
-
-impl Catalogue {
-    pub fn new() -> Result<Self> {
-        let registry = Registry::new();
-        registry.register(Box::new(ProcessCollector::for_self()))?;
-        Ok(Self(registry))
-    }
-
-    pub fn counter(&self, name: &str, help: &str) -> Result<IntCounter> {
-        self.add(IntCounter::with_opts(opts(name, help))?)
-    }
-
-    pub fn gauge(&self, name: &str, help: &str) -> Result<IntGauge> {
-        self.add(IntGauge::with_opts(opts(name, help))?)
-    }
-
-    /// Every series starts at 0, so that `rate` sees the first event too.
-    pub fn counters(&self, name: &str, help: &str, labels: &[(&str, Vec<&str>)]) -> Result<IntCounterVec> {
-        let counters =
-            IntCounterVec::new(opts(name, help), &labels.iter().map(|(label, _)| *label).collect::<Vec<_>>())?;
-        let series = labels.iter().fold(vec![Vec::new()], |prefixes: Vec<Vec<&str>>, (_, values)| {
-            prefixes
-                .iter()
-                .flat_map(|prefix| values.iter().map(|value| [prefix.as_slice(), &[*value]].concat()))
-                .collect()
-        });
-        series.iter().for_each(|values| drop(counters.with_label_values(values)));
-        self.add(counters)
-    }
-
-    pub fn add<C: Collector + Clone + 'static>(&self, collector: C) -> Result<C> {
-        self.0.register(Box::new(collector.clone()))?;
-        Ok(collector)
-    }
-
-    pub fn to_text(&self) -> String {
-        TextEncoder::new().encode_to_string(&self.0.gather()).expect("gathered metrics are valid")
-    }
-}
-
-pub fn opts(name: &str, help: &str) -> Opts {
-    Opts::new(name, help).namespace("jobsizer")
-}
-
-pub fn label_values<E: IntoEnumIterator + Into<&'static str>>() -> Vec<&'static str> {
+fn label_values<E: IntoEnumIterator + Into<&'static str>>() -> Vec<&'static str> {
     E::iter().map(Into::into).collect()
 }
 
@@ -178,7 +132,7 @@ impl Metrics {
                 "Age of the newest record seen, or of the process if there is none.",
             )?,
             newest_record_s: AtomicI64::new(0),
-            started_s: crate::now_s(),
+            started_s: clock::now_s(),
             catalogue: all,
         })
     }
@@ -222,7 +176,7 @@ impl Metrics {
 
     pub fn to_text(&self) -> String {
         let newest_s = Some(self.newest_record_s.load(Ordering::Relaxed)).filter(|time_s| *time_s > 0);
-        self.newest_record_age.set((crate::now_s() - newest_s.unwrap_or(self.started_s)).max(0));
+        self.newest_record_age.set((clock::now_s() - newest_s.unwrap_or(self.started_s)).max(0));
         self.catalogue.to_text()
     }
 }

@@ -3,23 +3,28 @@
 pub mod metrics;
 mod pace;
 mod router;
+mod shard;
 mod sizer;
 pub mod tasks;
+mod web;
 
-use std::net::TcpListener;
 use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 
 use self::metrics::Metrics;
 use self::tasks::Tasks;
 use crate::config::{Config, Role};
+use crate::kafka::checks::Unfit;
+use crate::kafka::cluster::Cluster;
 use crate::kafka::outbox::Interrupted;
-use crate::kafka::topics::{Cluster, Layout, Unfit};
-use crate::stop::Stop;
+use crate::kafka::topics::Layout;
+use crate::runtime::clock;
+use crate::runtime::http::Port;
+use crate::runtime::stop::Stop;
 
 const RECHECK_EVERY: Duration = Duration::from_secs(5);
 const CLEANUP_EVERY_ROUNDS: u64 = 6;
@@ -68,7 +73,7 @@ impl Shared {
     }
 
     fn expiry_clock_s(&self) -> Option<i64> {
-        (self.broker == Broker::Real).then(crate::now_s)
+        (self.broker == Broker::Real).then(clock::now_s)
     }
 }
 
@@ -80,21 +85,19 @@ pub struct Service {
 
 impl Service {
     pub fn start(config: Config, broker: Broker, stop: Stop) -> Result<Self> {
-        let listener = TcpListener::bind(&config.service.listen)
-            .with_context(|| format!("cannot listen on {}", config.service.listen))?;
-        let bound = listener.local_addr()?;
+        let port = Port::open(&config.service.listen, "service.listen")?;
         let address = Some(config.service.advertise.clone())
             .filter(|address| !address.is_empty())
-            .unwrap_or_else(|| bound.to_string());
-        if config.service.advertise.is_empty() && bound.ip().is_unspecified() {
+            .unwrap_or_else(|| port.address.to_string());
+        if config.service.advertise.is_empty() && port.address.ip().is_unspecified() {
             tracing::warn!("set service.advertise, or replicas on other hosts cannot ask this one about its tasks");
         }
         let (query_tx, query_rx) = mpsc::channel();
         let (metrics, is_held) = (Arc::new(Metrics::new()?), AtomicBool::new(broker == Broker::Embedded));
         let shared =
             Arc::new(Shared { config, metrics, stop, address, layout: OnceLock::new(), is_held, broker, query_tx });
-        crate::web::spawn(listener, crate::web::routes(shared.clone())?)?;
-        tracing::info!(address = %bound, "listening");
+        let metrics = shared.metrics.clone();
+        port.serve(web::routes(shared.clone()), move || metrics.to_text())?;
 
         let (result_tx, result_rx) = mpsc::channel();
         let threads = Threads { shared: shared.clone(), result_tx };

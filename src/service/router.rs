@@ -1,6 +1,6 @@
 //! Job records to observations on their task's partition. It keeps no state.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use prometheus::IntCounter;
@@ -17,10 +17,11 @@ use crate::kafka::outbox::{Letter, Outbox};
 use crate::kafka::partition_of;
 use crate::kafka::topics::Layout;
 use crate::kafka::wire::Encoded;
-use crate::logging::Throttle;
 use crate::records::reason::{Rejection, Unused};
 use crate::records::sources::Source;
 use crate::records::{Observation, Reader};
+use crate::runtime::clock::{self, Timer};
+use crate::runtime::logging::Throttle;
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 const POLL_WAIT: Duration = Duration::from_millis(100);
@@ -36,7 +37,7 @@ pub fn run(shared: &Shared, layout: Layout) -> Result<()> {
         &group,
         &topics.inputs,
         // Reading its own rejects, the router would reject them again without end.
-        &[&topics.observations, &topics.updates, &topics.controls, &topics.rejects],
+        &topics.own(),
         Start::Resume,
         metrics.lag.with_label_values(&["router"]),
     )?;
@@ -52,7 +53,7 @@ pub fn run(shared: &Shared, layout: Layout) -> Result<()> {
         throttle: Throttle::default(),
     };
     let mut progress = Progress::default();
-    let mut last_checkpoint = Instant::now();
+    let mut checkpoints = Timer::every(CHECKPOINT_EVERY);
     while !shared.stop.is_requested() {
         match input.poll(POLL_WAIT) {
             Some(Ok(message)) => {
@@ -62,10 +63,10 @@ pub fn run(shared: &Shared, layout: Layout) -> Result<()> {
             Some(Err(error)) => input.context().logs.survive(error)?,
             None => {}
         }
-        if last_checkpoint.elapsed() >= CHECKPOINT_EVERY {
+        if checkpoints.is_due() {
             progress.checkpoint(&input, &router.outbox)?;
             input.context().take_changes();
-            last_checkpoint = Instant::now();
+            checkpoints.restart();
         }
     }
     progress.checkpoint(&input, &router.outbox)
@@ -128,7 +129,7 @@ struct Reject<'a> {
 
 impl Router<'_> {
     fn route(&mut self, message: &BorrowedMessage) -> Result<()> {
-        let now_ms = crate::now_ms();
+        let now_ms = clock::now_ms();
         let reading = self.reader.read_message(message.payload().unwrap_or_default(), now_ms / 1000);
         let outcome = match &reading.result {
             Ok(observation) => {

@@ -8,25 +8,25 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::KafkaError;
-use rdkafka::message::{BorrowedMessage, Header, OwnedHeaders};
+use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::tasks::{Publication, Shard, Tasks};
+use super::shard::Shard;
+use super::tasks::{Publication, Tasks};
 use super::{Query, Shared};
 use crate::kafka::client::REQUEST_TIMEOUT;
 use crate::kafka::member::{self, Change, Member, Start};
 use crate::kafka::outbox::{Letter, Outbox};
 use crate::kafka::tail::Tail;
-use crate::kafka::topics::{self, Layout, PARTITIONS_HEADER};
-use crate::kafka::{partition_of, wire};
+use crate::kafka::topics::Layout;
+use crate::kafka::{checks, headers, partition_of, wire};
+use crate::runtime::clock::{self, Timer};
 
 /// Reading and evaluating take turns of this length, so that neither starves the other.
 const TURN: Duration = Duration::from_millis(50);
 const COMMIT_EVERY: Duration = Duration::from_secs(2);
 /// While the brokers are slow, tasks wait in the queue, where they cost nothing more.
 const MAX_UNACKNOWLEDGED: usize = 4000;
-/// On every update: lets the writer know its own message when it reads it back.
-const NUMBER_HEADER: &str = "jobsizer-number";
 
 pub fn run(shared: &Shared, layout: Layout, query_rx: &Receiver<Query>) -> Result<()> {
     let (config, metrics) = (&shared.config, &shared.metrics);
@@ -65,31 +65,12 @@ pub fn run(shared: &Shared, layout: Layout, query_rx: &Receiver<Query>) -> Resul
             sizer.tasks.sweep(now_s);
         }
         if passes.is_due() {
-            sizer.tasks.start_pass(crate::now_s());
+            sizer.tasks.start_pass(clock::now_s());
         }
         sizer.publish()?;
     }
     sizer.commit();
     sizer.outbox.wait_for_acknowledgement()
-}
-
-struct Timer {
-    period: Duration,
-    last: Option<Instant>,
-}
-
-impl Timer {
-    fn every(period: Duration) -> Self {
-        Self { period, last: None }
-    }
-
-    fn is_due(&mut self) -> bool {
-        let is_due = self.last.is_none_or(|last| last.elapsed() >= self.period);
-        if is_due {
-            self.last = Some(Instant::now());
-        }
-        is_due
-    }
 }
 
 struct Sizer<'a> {
@@ -185,11 +166,10 @@ impl Sizer<'_> {
             return Ok(false);
         };
         updates.poll(Duration::ZERO, |message| {
-            topics::check_update_partitions(message, self.layout.updates)?;
-            let number =
-                topics::header(message, NUMBER_HEADER).and_then(|text| str::from_utf8(text).ok()?.parse().ok());
+            checks::check_update_partitions(message, self.layout.updates)?;
+
             if let Some(Ok(key)) = message.key_view::<str>() {
-                self.tasks.follow(key, message.payload(), number);
+                self.tasks.follow(key, message.payload(), headers::number(message));
             }
             Ok(())
         })?;
@@ -206,10 +186,7 @@ impl Sizer<'_> {
         let turn = if self.shared.metrics.replay_partitions.get() > 0 { TURN / 20 } else { TURN };
         while self.can_publish() && start.elapsed() < turn {
             let Some(Publication { key, update, number }) = self.tasks.evaluate_next(now_s) else { continue };
-            let headers = [(PARTITIONS_HEADER, self.layout.updates.to_string()), (NUMBER_HEADER, number.to_string())];
-            let headers = headers
-                .iter()
-                .fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value: Some(value) }));
+            let headers = headers::new(self.layout.updates, number);
             let json = update.map(|update| update.to_json());
             let letter = Letter::to(&self.shared.config.topics.updates).key(key.as_str().as_bytes()).headers(headers);
             let partition = Some(partition_of(key.as_str(), self.layout.updates));

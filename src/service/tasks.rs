@@ -1,12 +1,10 @@
-//! The sizer's state: the tasks of its partitions, and what the updates topic holds for each.
+//! The sizer's state: which of its tasks are due to be sized, and what is then published.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
 use super::metrics::Metrics;
-use super::pace::Pace;
+use super::shard::{Entry, Shard};
 use crate::advice::controls::{Controls, Kind};
 use crate::advice::damping::{Cause, Damper, Published};
 use crate::advice::update::Update;
@@ -17,81 +15,8 @@ use crate::kafka::partition_of;
 use crate::policy::Trail;
 use crate::records::sample::{Sample, Stage};
 use crate::records::task::{System, TaskKey};
-use crate::window::{Arrival, Window, eviction};
-
-pub struct Entry {
-    pub key: TaskKey,
-    pub window: Window,
-    pub waste: Waste,
-    /// Only ever set from the topic itself, so it is true whoever wrote last.
-    published: Option<Published>,
-    /// The number of an update of ours that has not come back yet, or 0.
-    awaited: u64,
-    /// The timestamp of the first observation since the last evaluation, or 0.
-    changed_ms: i64,
-    is_queued: bool,
-    pace: Pace,
-}
-
-/// One partition of the observation topic.
-#[derive(Default)]
-pub struct Shard {
-    entries: HashMap<TaskKey, Box<Entry>>,
-    queue: Vec<TaskKey>,
-    pub next_offset: i64,
-    /// Where the partition ended when it was assigned. `None` once the replay is over.
-    pub replay_until: Option<i64>,
-    /// Earlier observations were counted in some owner's metrics already.
-    pub counted_until: i64,
-}
-
-impl Shard {
-    pub fn replaying(until: i64, counted_until: i64) -> Self {
-        Self { replay_until: Some(until), counted_until, ..Self::default() }
-    }
-
-    /// `None` if the key is not a task's.
-    fn entry(&mut self, key: &str) -> Option<(&mut Entry, &mut Vec<TaskKey>)> {
-        if !self.entries.contains_key(key) {
-            let key: TaskKey = key.parse().ok()?;
-            let entry = Entry {
-                key: key.clone(),
-                window: Window::default(),
-                waste: Waste::default(),
-                published: None,
-                awaited: 0,
-                changed_ms: 0,
-                is_queued: false,
-                pace: Pace::default(),
-            };
-            self.entries.insert(key, Box::new(entry));
-        }
-        Some((self.entries.get_mut(key)?, &mut self.queue))
-    }
-}
-
-impl Entry {
-    fn enqueue(&mut self, queue: &mut Vec<TaskKey>) {
-        self.pace.hurry();
-        self.enqueue_at_its_pace(queue);
-    }
-
-    fn enqueue_at_its_pace(&mut self, queue: &mut Vec<TaskKey>) {
-        if !std::mem::replace(&mut self.is_queued, true) {
-            queue.push(self.key.clone());
-        }
-    }
-
-    fn forget_window(&mut self, metrics: &Metrics, queue: &mut Vec<TaskKey>) {
-        metrics.tasks.dec();
-        metrics.samples.sub(std::mem::take(&mut self.window).num_samples() as i64);
-        self.enqueue(queue);
-    }
-
-    fn has_window(&self) -> bool {
-        self.window.clock_s() > 0
-    }
-}
+use crate::runtime::clock;
+use crate::window::{Arrival, Jobs, eviction};
 
 /// A message for the updates topic. Without an update, a tombstone.
 pub struct Publication {
@@ -295,7 +220,7 @@ impl Tasks {
         };
         self.metrics.updates.with_label_values::<&str>(&[cause.into()]).inc();
         if changed_ms > 0 {
-            self.metrics.latency.observe((crate::now_ms() - changed_ms).max(0) as f64 / 1000.0);
+            self.metrics.latency.observe((clock::now_ms() - changed_ms).max(0) as f64 / 1000.0);
         }
         self.last_number += 1;
         entry.awaited = self.last_number;
@@ -319,9 +244,14 @@ impl Tasks {
             .filter(|entry| entry.has_window())
     }
 
+    /// Those that no operator has left out.
+    pub fn jobs<'e>(&self, entry: &'e Entry) -> Jobs<'e> {
+        entry.window.jobs(&self.advisor.limits, &self.controls.effects(&entry.key, clock::now_s()).filter)
+    }
+
     /// The current, undamped advice.
     pub fn assess<'e>(&self, entry: &'e Entry, trail: &mut Trail) -> Assessment<'e> {
-        let now_s = crate::now_s();
+        let now_s = clock::now_s();
         self.advisor.assess(&entry.key, &entry.window, &self.controls.effects(&entry.key, now_s), Some(now_s), trail)
     }
 

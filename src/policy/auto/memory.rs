@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Settled, ladder};
 use crate::policy::sizes::Memory;
-use crate::policy::steps::{ceil_u32, mean, medians_by_cores, memory_step_mb, round_up, static_slope_mb};
+use crate::policy::steps::{ceil_u32, mean, medians_by_cores, memory_step_mb, quantile_by, round_up, static_slope_mb};
 use crate::policy::{Part, Resource, Task, Trail};
 use crate::records::sample::{Mark, Outcome, Sample, as_schedd_rounds_mb};
 
@@ -131,9 +131,8 @@ fn needs(task: &Task, weighed: &[&Sample], slope_mb: u32, is_slope_measured: boo
 fn single_request(task: &Task, needs: &[Need], num_settled: usize, trail: &mut Trail) -> (Option<(u32, u32)>, String) {
     let ranks: Vec<(u32, u32)> =
         needs.iter().map(|need| (need.asked_mb(REQUEST_PADDING, task), ceil_u32(need.enforced_mb(0.0)))).collect();
-    let at = |ranks: &[(u32, u32)], per_mille: usize| {
-        *ranks.to_vec().select_nth_unstable((ranks.len() * per_mille).div_ceil(1000) - 1).1
-    };
+    let at =
+        |ranks: &[(u32, u32)], per_mille| quantile_by(&mut ranks.to_vec(), per_mille, Ord::cmp).unwrap_or_default();
     let high = at(&ranks, 995).max(at(&ranks[ranks.len().saturating_sub(RECENT_JOBS)..], 990));
     let highest = at(&ranks, 999).max(high);
     trail.note(

@@ -2,9 +2,8 @@
 
 use super::single;
 use crate::policy::sizes::{Cores, Memory};
-use crate::policy::steps::{by_cores, medians_by_cores, round_up};
+use crate::policy::steps::{self, by_cores, round_up};
 use crate::policy::{Part, Task};
-use crate::records::sample::Sample;
 
 /// One job for each core count is all that a validation runs.
 const MIN_JOBS: usize = 1;
@@ -49,8 +48,7 @@ pub fn advise(task: &Task) -> (Part<Cores>, Part<Memory>) {
 fn threads(task: &Task, needed: usize) -> Option<u16> {
     let mut efficiencies = task.config.efficiencies.clone();
     if efficiencies.is_empty() {
-        let medians = medians_by_cores(task.jobs.successes(), Sample::cores_burnt, needed);
-        efficiencies.extend(medians.map(|(cores, _, burnt)| (cores, burnt / f64::from(cores))));
+        efficiencies = steps::efficiencies(task.jobs.successes(), needed);
     }
     // The comparison is strict, so noise in the last digits must not decide it.
     let efficient = efficiencies.iter().filter(|(_, efficiency)| *efficiency > task.config.min_efficiency + 1e-6);

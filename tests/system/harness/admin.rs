@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use pollster::block_on;
 use rdkafka::admin::{
     AdminClient, AdminOptions, AlterConfig, ConfigSource, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
 };
@@ -9,7 +10,7 @@ use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{Message, TopicPartitionList};
 
-use super::cluster::{REQUEST_TIMEOUT, block_on, count_partitions};
+use super::cluster::{REQUEST_TIMEOUT, count_partitions};
 use super::{Cluster, DEADLINE, eventually, wait_until};
 
 impl Cluster {

@@ -1,19 +1,20 @@
 //! Apache Kafka, started by the script `tests/system/kafka`, and plain clients of it.
 
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use pollster::block_on;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::message::{OwnedMessage, ToBytes};
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
+use super::scripts::{Reaper, stdout_of};
 use super::{DEADLINE, eventually};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/system/kafka");
@@ -22,9 +23,8 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Cluster {
     /// `HOST:PORT`, separated by commas.
     pub brokers: String,
-    dir: PathBuf,
-    /// Ends the cluster when its standard input closes, which happens however the tests end.
-    reaper: Child,
+    pub dir: PathBuf,
+    _reaper: Reaper,
 }
 
 impl Cluster {
@@ -37,13 +37,10 @@ impl Cluster {
     /// A cluster of the caller's own. `shape` holds the script's environment variables.
     pub fn start(shape: &[(&str, &str)]) -> Self {
         let dir = tempfile::Builder::new().prefix("jobsizer-kafka-").tempdir().unwrap().keep();
-        let reap = r#"read -r _; for node in "$1"/node-*; do "$0" kill "$1" "${node##*-}"; done; rm -rf "$1""#;
-        let mut reaper = Command::new("bash");
-        reaper.args(["-c", reap, SCRIPT]).arg(&dir).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        // In a group of its own, it survives the Ctrl-C that ends the tests.
-        let mut cluster = Self { brokers: String::new(), reaper: reaper.process_group(0).spawn().unwrap(), dir };
-        cluster.brokers = stdout_of(Command::new(SCRIPT).arg("start").arg(&cluster.dir).envs(shape.iter().copied()));
-        cluster
+        let cleanup = r#"for node in "$1"/node-*; do "$0" kill "$1" "${node##*-}"; done; rm -rf "$1""#;
+        let _reaper = Reaper::start(cleanup, SCRIPT, &dir);
+        let brokers = stdout_of(Command::new(SCRIPT).arg("start").arg(&dir).envs(shape.iter().copied()));
+        Self { brokers: brokers.trim().to_owned(), dir, _reaper }
     }
 
     /// Starts the nodes that are down, and waits for them.
@@ -119,13 +116,6 @@ impl Cluster {
     }
 }
 
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        // Waiting closes the reaper's input first.
-        self.reaper.wait().unwrap();
-    }
-}
-
 pub(super) fn count_partitions(consumer: &BaseConsumer, topic: &str) -> i32 {
     eventually(&format!("topic {topic}"), || {
         let metadata = consumer.fetch_metadata(Some(topic), REQUEST_TIMEOUT).map_err(|error| error.to_string())?;
@@ -134,14 +124,4 @@ pub(super) fn count_partitions(consumer: &BaseConsumer, topic: &str) -> i32 {
             count => Ok(count as i32),
         }
     })
-}
-
-fn stdout_of(command: &mut Command) -> String {
-    let output = command.stdin(Stdio::null()).output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).trim().to_owned()
-}
-
-pub(super) fn block_on<T>(future: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
 }

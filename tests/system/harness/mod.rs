@@ -1,18 +1,22 @@
-//! Starts Kafka and the program, and waits for what they do.
+//! Starts Kafka, HTCondor and the program, and waits for what they do. The benchmarks use it too.
 
 mod admin;
 mod cluster;
 mod pipeline;
+mod pool;
 mod process;
 mod records;
+mod scripts;
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 pub use self::cluster::Cluster;
 pub use self::pipeline::Pipeline;
+pub use self::pool::Pool;
 pub use self::process::Process;
 pub use self::records::{jobs, now_s, sample_history};
+pub use self::scripts::stdout_of;
 
 /// Only a failing test waits this long, so it can allow for a very busy machine.
 pub const DEADLINE: Duration = Duration::from_secs(180);

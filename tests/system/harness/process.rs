@@ -1,4 +1,4 @@
-//! A running `jobsizer`, which does not outlive its test.
+//! A running program, which does not outlive its test.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -30,6 +30,10 @@ impl Process {
         Self { child: command.spawn().unwrap(), stem: stem.to_owned(), address: OnceLock::new() }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn stdout(&self) -> String {
         fs::read_to_string(self.stem.with_extension("out")).unwrap()
     }
@@ -49,7 +53,7 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
+        kill(Pid::from_raw(self.id() as i32), signal).unwrap();
     }
 
     #[track_caller]

@@ -3,7 +3,7 @@
 
 mod edits;
 mod following;
-mod pool;
+
 mod router;
 mod runs;
 
@@ -12,8 +12,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use self::pool::{Pool, stdout_of};
-use crate::harness::eventually;
+use crate::harness::{Pool, eventually, stdout_of};
 
 /// Keeps a job in the queue.
 const IDLE: &str = "requirements = false";

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tokio::signal::unix::{SignalKind, signal};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 #[derive(Clone, Debug, Default)]
 pub struct Stop(Arc<AtomicBool>);
@@ -13,22 +13,10 @@ pub struct Stop(Arc<AtomicBool>);
 impl Stop {
     /// One that SIGTERM and SIGINT request.
     pub fn on_signal() -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-        let (mut terminate, mut interrupt) = {
-            let _context = runtime.enter();
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
-        };
         let stop = Self::default();
-        let requester = stop.clone();
-        std::thread::spawn(move || {
-            runtime.block_on(async {
-                tokio::select! {
-                    _ = terminate.recv() => {}
-                    _ = interrupt.recv() => {}
-                }
-            });
-            requester.request();
-        });
+        for signal in [SIGTERM, SIGINT] {
+            signal_hook::flag::register(signal, stop.0.clone())?;
+        }
         Ok(stop)
     }
 

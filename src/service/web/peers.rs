@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::http::uri::Authority;
@@ -14,6 +14,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use crate::kafka::client::{self, Kind, Logs};
 use crate::kafka::partition_of;
 use crate::records::task::TaskKey;
+use crate::runtime::clock::Timer;
 use crate::service::Shared;
 
 /// On a request from another replica, which is never passed on again.
@@ -31,7 +32,7 @@ struct Directory {
     /// It never joins the group: it only reads the group's offsets.
     consumer: BaseConsumer<Logs>,
     owners: BTreeMap<i32, Authority>,
-    read_at: Option<Instant>,
+    refresh: Timer,
 }
 
 impl Peers {
@@ -107,10 +108,10 @@ impl Peers {
                     &[("group.id", &self.shared.sizer_group())],
                     Logs::new(&config.kafka),
                 )?;
-                none.insert(Directory { consumer, owners: BTreeMap::new(), read_at: None })
+                none.insert(Directory { consumer, owners: BTreeMap::new(), refresh: Timer::every(OWNERS_KEPT) })
             }
         };
-        if directory.read_at.is_none_or(|read_at| read_at.elapsed() > OWNERS_KEPT) {
+        if directory.refresh.is_due() {
             while directory.consumer.poll(Duration::ZERO).is_some() {}
             let mut list = TopicPartitionList::new();
             list.add_partition_range(&config.topics.observations, 0, layout.observations - 1);
@@ -124,7 +125,7 @@ impl Peers {
                 }
                 Err(error) => tracing::debug!(%error, "cannot ask Kafka which replica owns each partition"),
             }
-            directory.read_at = Some(Instant::now());
+            directory.refresh.restart();
         }
         Ok(directory.owners.clone())
     }

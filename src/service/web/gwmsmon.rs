@@ -9,9 +9,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{App, problem};
-use crate::policy::Trail;
+use crate::runtime::clock;
+
 use crate::records::task::{System, TaskKey};
-use crate::service::tasks::{Entry, Tasks};
+use crate::service::shard::Entry;
+use crate::service::tasks::Tasks;
 use crate::window::histogram;
 
 const ROUTE: &str = "/json/historynew/percentileruntime";
@@ -77,8 +79,8 @@ fn parse(path: &str) -> Option<(&str, u32, &str, &str)> {
 
 /// Of the successes that ended in the last `hours`.
 fn seconds_of_jobs(tasks: &Tasks, entry: &Entry, hours: u32, is_core_hours: bool) -> Vec<f64> {
-    let since_s = crate::now_s() - i64::from(hours) * 3600;
-    let jobs = tasks.assess(entry, &mut Trail::default()).jobs;
+    let since_s = clock::now_s() - i64::from(hours) * 3600;
+    let jobs = tasks.jobs(entry);
     let recent = jobs.successes().filter(|job| i64::from(job.end_s) >= since_s);
     recent
         .filter_map(|job| Some(job.wall_s.get()? * if is_core_hours { job.cores.max(1).into() } else { 1.0 }))

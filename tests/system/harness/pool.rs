@@ -1,11 +1,13 @@
-//! A real HTCondor pool, started by the script `tests/system/pool.sh`. The benchmark uses it too.
+//! A real HTCondor pool, started by the script `tests/system/pool.sh`.
 
 use std::fs;
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
+
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
+
+use super::scripts::{Reaper, stdout_of};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/system/pool.sh");
 
@@ -17,17 +19,14 @@ pub struct Pool {
     path: String,
     /// The command that runs another as the pool's user, who is not root.
     as_user: String,
-    /// Stops the pool when its standard input closes, which happens however the tests end.
-    reaper: Child,
+    _reaper: Reaper,
 }
 
 impl Pool {
     /// `config` is added to HTCondor's; `shape` holds the script's environment variables.
     pub fn start(config: &str, shape: &[(&str, &str)]) -> Self {
         let dir = tempfile::Builder::new().prefix("jobsizer-pool-").tempdir().unwrap().keep();
-        let mut reaper = Command::new("bash");
-        reaper.args(["-c", r#"read -r _; "$0" stop "$1" && rm -rf "$1""#, SCRIPT]).arg(&dir);
-        let reaper = reaper.stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0).spawn().unwrap();
+        let _reaper = Reaper::start(r#""$0" stop "$1" && rm -rf "$1""#, SCRIPT, &dir);
         fs::create_dir(dir.join("config.d")).unwrap();
         fs::write(dir.join("config.d/10-test"), config).unwrap();
         fs::write(dir.join("job"), JOB).unwrap();
@@ -41,7 +40,7 @@ impl Pool {
         command.args(["-c", start, SCRIPT]).arg(&dir).env("POOL_PORT", port.to_string()).envs(shape.iter().copied());
         let output = stdout_of(&mut command);
         let (path, as_user) = output.split_once('\n').unwrap();
-        Self { dir, path: path.into(), as_user: as_user.into(), reaper }
+        Self { dir, path: path.into(), as_user: as_user.into(), _reaper }
     }
 
     /// Makes `command` find this pool's tools.
@@ -64,18 +63,4 @@ impl Pool {
         fs::write(self.dir.join("submit"), text).unwrap();
         self.tool("condor_submit", &["-terse", "../submit"]).split('.').next().unwrap().to_owned()
     }
-}
-
-impl Drop for Pool {
-    fn drop(&mut self) {
-        // Waiting closes the reaper's input first.
-        self.reaper.wait().unwrap();
-    }
-}
-
-#[track_caller]
-pub fn stdout_of(command: &mut Command) -> String {
-    let output = command.stdin(Stdio::null()).output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).into()
 }

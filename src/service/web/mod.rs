@@ -1,15 +1,13 @@
-//! The service's HTTP side: probes, metrics, the advice API and the status page. All read-only.
+//! The service's HTTP side: readiness, the advice API and the status page. All read-only.
 
 mod gwmsmon;
 mod list;
 mod peers;
 
-use std::net::TcpListener;
 use std::sync::Arc;
 
-use anyhow::Result;
 use axum::extract::{Path, Query, State};
-use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
@@ -22,7 +20,8 @@ use crate::records::task::TaskKey;
 use crate::report::html;
 use crate::report::task::TaskReport;
 use crate::service::Shared;
-use crate::service::tasks::{Entry, Tasks};
+use crate::service::shard::Entry;
+use crate::service::tasks::Tasks;
 
 #[derive(Clone)]
 struct App {
@@ -30,33 +29,16 @@ struct App {
     peers: Arc<Peers>,
 }
 
-pub fn routes(shared: Arc<Shared>) -> Result<Router> {
+pub fn routes(shared: Arc<Shared>) -> Router {
     let app = App { peers: Arc::new(Peers::new(shared.clone())), shared };
-    Ok(Router::new()
-        .route("/healthz", get(async || "ok\n"))
+    Router::new()
         .route("/readyz", get(ready))
-        .route("/metrics", get(async |State(app): State<App>| metrics_response(app.shared.metrics.to_text())))
         .route("/", get(list::page))
         .route("/task", get(task_page))
         .route("/api/tasks", get(list::json))
         .route("/api/advice/{system}/{*task}", get(advice))
         .fallback(get(gwmsmon::percentiles))
-        .with_state(app))
-}
-
-/// Serves on a thread of its own, for as long as the process lives.
-pub fn spawn(listener: TcpListener, routes: Router) -> Result<()> {
-    listener.set_nonblocking(true)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
-    let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
-    std::thread::Builder::new()
-        .name("web".into())
-        .spawn(move || runtime.block_on(axum::serve(listener, routes).into_future()))?;
-    Ok(())
-}
-
-pub fn metrics_response(text: String) -> Response {
-    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response()
+        .with_state(app)
 }
 
 fn problem(status: StatusCode, message: &str) -> Response {

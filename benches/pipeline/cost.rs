@@ -1,0 +1,14 @@
+//! What a running process has cost so far.
+
+use anyhow::{Context, Result};
+use procfs::process::Process;
+
+/// User and system time, of all threads.
+pub fn cpu_s(pid: u32) -> Result<f64> {
+    let stat = Process::new(pid as i32)?.stat()?;
+    Ok((stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64)
+}
+
+pub fn peak_mb(pid: u32) -> Result<f64> {
+    Ok(Process::new(pid as i32)?.status()?.vmhwm.context("the process has ended")? as f64 / 1024.0)
+}

@@ -1,0 +1,114 @@
+//! Asks the brokers about their topics, and creates the missing ones.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use pollster::block_on;
+use rdkafka::admin::{AdminClient, AdminOptions, ConfigResourceResult, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::RDKafkaErrorCode;
+
+use super::client::{self, Kind, Logs, REQUEST_TIMEOUT};
+use super::topics::{self, Layout, Purpose};
+use crate::config::{Config, KafkaConfig};
+
+pub fn count_partitions(kafka: &KafkaConfig, topic: &str) -> Result<i32> {
+    let found = Cluster::connect(kafka)?.partition_counts()?.remove(topic);
+    found.with_context(|| format!("topic {topic} is not at {}: `jobsizer run` creates it", kafka.brokers))
+}
+
+pub struct Cluster {
+    pub(super) kafka: KafkaConfig,
+    /// Unlike an admin client, a consumer can be polled for the reason why a connection failed.
+    observer: BaseConsumer<Logs>,
+}
+
+impl Cluster {
+    pub fn connect(kafka: &KafkaConfig) -> Result<Self> {
+        Ok(Self { kafka: kafka.clone(), observer: client::create(kafka, Kind::Admin, &[], Logs::new(kafka))? })
+    }
+
+    /// Of every topic that this client may see.
+    pub fn partition_counts(&self) -> Result<BTreeMap<String, i32>> {
+        let start = Instant::now();
+        loop {
+            let metadata = self.observer.fetch_metadata(None, start.elapsed().max(Duration::from_secs(1)));
+            while self.observer.poll(Duration::from_millis(1)).is_some() {}
+            match metadata {
+                Ok(metadata) => {
+                    let topics = metadata.topics().iter().filter(|topic| !topic.partitions().is_empty());
+                    return Ok(topics
+                        .map(|topic| (topic.name().to_owned(), topic.partitions().len() as i32))
+                        .collect());
+                }
+                Err(error) if start.elapsed() > REQUEST_TIMEOUT / 2 => {
+                    bail!("cannot reach Kafka at {}: {error}", self.kafka.brokers)
+                }
+                Err(_) => std::thread::sleep(Duration::from_millis(100)),
+            }
+        }
+    }
+
+    /// Creates the missing topics of these purposes, and returns once they can be used.
+    pub fn create_missing(&self, config: &Config, is_wanted: impl Fn(Purpose) -> bool) -> Result<()> {
+        let existing = self.partition_counts()?;
+        let missing: Vec<_> = topics::all(config)
+            .into_iter()
+            .filter(|(name, purpose)| is_wanted(*purpose) && !existing.contains_key(*name))
+            .collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let replication = if config.topics.replication == 0 { -1 } else { config.topics.replication.into() };
+        let admin = self.admin()?;
+        for (name, purpose) in &missing {
+            let settings = topics::settings_to_create(config, *purpose);
+            let num_partitions = topics::partitions_to_create(config, *purpose);
+            let topic = NewTopic::new(name, num_partitions, TopicReplication::Fixed(replication));
+            let topic = settings.iter().fold(topic, |topic, (key, value)| topic.set(key, value));
+            let result = block_on(admin.create_topics([&topic], &admin_options()))?.remove(0);
+            match result {
+                Ok(topic) => tracing::info!(topic, "created"),
+                Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
+                Err((topic, code)) => {
+                    bail!("cannot create topic {topic}: {code}; create it by hand, or allow jobsizer to")
+                }
+            }
+        }
+        for _ in 0..100 {
+            let existing = self.partition_counts()?;
+            if missing.iter().all(|(name, _)| existing.contains_key(*name)) {
+                return Ok(());
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        bail!("the topics that were just created are not visible yet")
+    }
+
+    pub fn layout(&self, config: &Config) -> Result<Layout> {
+        let counts = self.partition_counts()?;
+        let count =
+            |topic: &String| counts.get(topic).copied().with_context(|| format!("topic {topic} does not exist"));
+        let topics = &config.topics;
+        Ok(Layout {
+            observations: count(&topics.observations)?,
+            updates: count(&topics.updates)?,
+            controls: count(&topics.controls)?,
+        })
+    }
+
+    /// The settings of each topic, in the same order.
+    pub(super) fn describe(&self, topics: &[&str]) -> Result<Vec<ConfigResourceResult>> {
+        let resources: Vec<_> = topics.iter().map(|topic| ResourceSpecifier::Topic(topic)).collect();
+        Ok(block_on(self.admin()?.describe_configs(&resources, &admin_options()))?)
+    }
+
+    fn admin(&self) -> Result<AdminClient<Logs>> {
+        client::create(&self.kafka, Kind::Admin, &[], Logs::new(&self.kafka))
+    }
+}
+
+fn admin_options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT)).operation_timeout(Some(REQUEST_TIMEOUT))
+}

@@ -1,0 +1,7 @@
+//! What a running program needs whatever its job: the clock, logs, signals, metrics and a port.
+
+pub mod clock;
+pub mod http;
+pub mod logging;
+pub mod metrics;
+pub mod stop;
