@@ -4,50 +4,26 @@
 //!
 //! The schedd tries the constraint on every job in its queue, once for each attribute of the edit.
 //! Each time it first walks the whole expression, even the parts that it will not evaluate, but
-//! does not enter nested ads or strings. So the search stands in the one and the guard in the other.
+//! does not enter nested ads or strings. So the jobs stand in the one and the guard in the other.
 
-use super::ad::{JobId, quote};
+use super::ad::quote;
 use super::ledger::Change;
 use super::plan::Edit;
+use super::queue::JobId;
 
-/// Keeps a constraint well under Linux's 128 KiB for one argument.
-const MAX_RUNS: usize = 600;
-
-/// Jobs of one cluster with consecutive numbers.
-type Run<'j> = &'j [JobId];
-
-/// Constraints that together cover `jobs`, which are sorted, each with the number of its jobs.
-pub fn batches(edit: &Edit, jobs: &[JobId], max_jobs: usize) -> Vec<(String, usize)> {
-    // In a nested ad, `unparse` would not find the job's attributes.
-    let guard = format!("eval({})", quote(&guard(edit)));
-    let mut batches = Vec::new();
-    for jobs in jobs.chunks(max_jobs) {
-        let runs: Vec<Run> =
-            jobs.chunk_by(|one, next| one.cluster == next.cluster && one.process + 1 == next.process).collect();
-        for runs in runs.chunks(MAX_RUNS) {
-            let (first, last) = (runs[0][0].cluster, runs[runs.len() - 1][0].cluster);
-            let shortcut = if first == last { format!("ClusterId == {first} && ") } else { String::new() };
-            let constraint = format!("{shortcut}[found = {}].found && {guard}", search(runs));
-            batches.push((constraint, runs.iter().map(|run| run.len()).sum()));
-        }
-    }
-    batches
+/// `jobs` are sorted.
+pub fn of(edit: &Edit, jobs: &[JobId]) -> String {
+    format!("{} && eval({})", is_among(jobs), quote(&guard(edit)))
 }
 
-/// A binary search for the job among the runs. The dots name the outermost ad: in `condor_q`,
-/// a nested one does not see the job otherwise.
-fn search(runs: &[Run]) -> String {
-    let (left, right) = runs.split_at(runs.len() / 2);
-    let JobId { cluster, process } = right[0][0];
-    let Some(last_left) = left.last() else {
-        let last = process as usize + right[0].len() - 1;
-        return format!(".ClusterId == {cluster} && .ProcId >= {process} && .ProcId <= {last}");
-    };
-    let is_left = match last_left[0].cluster == cluster {
-        true => format!(".ClusterId < {cluster} || .ClusterId == {cluster} && .ProcId < {process}"),
-        false => format!(".ClusterId < {cluster}"),
-    };
-    format!("({is_left} ? {} : {})", search(left), search(right))
+fn is_among(jobs: &[JobId]) -> String {
+    let (first, last) = (jobs[0], jobs[jobs.len() - 1]);
+    if first.cluster == last.cluster && (last.process - first.process) as usize == jobs.len() - 1 {
+        return format!("ClusterId == {} && ProcId >= {} && ProcId <= {}", first.cluster, first.process, last.process);
+    }
+    // An ad as a set: looking a name up in it is several times quicker than any search by comparisons.
+    let names: Vec<String> = jobs.iter().map(|job| format!("j{}_{}=1", job.cluster, job.process)).collect();
+    format!(r#"[{}][strcat("j", ClusterId, "_", ProcId)] =?= 1"#, names.join(";"))
 }
 
 /// Compare and swap. The schedd itself spells both sides, so its way of spelling does not matter.
@@ -66,25 +42,18 @@ fn guard(edit: &Edit) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::agent::plan::Purpose;
-
-    const EDIT: Edit =
-        Edit { purpose: Purpose::Advise, status: 1, num_starts: 0, changes: Vec::new(), advice: String::new() };
+    use crate::config::ApplyConfig;
 
     #[test]
     fn a_gap_in_the_numbers_is_left_out() {
-        let jobs = [(7, 0), (7, 1), (7, 3)].map(|(cluster, process)| JobId { cluster, process });
-        let expected = "ClusterId == 7 && [found = (.ClusterId < 7 || .ClusterId == 7 && .ProcId < 3 \
-            ? .ClusterId == 7 && .ProcId >= 0 && .ProcId <= 1 : .ClusterId == 7 && .ProcId >= 3 && .ProcId <= 3)].found \
-            && eval(\"JobStatus == 1 && (NumJobStarts ?: 0) == 0\")";
-        assert_eq!(batches(&EDIT, &jobs, 10), [(expected.to_owned(), 3)]);
+        let jobs = [0, 1, 3].map(|process| JobId { cluster: 7, process });
+        assert_eq!(is_among(&jobs[..2]), "ClusterId == 7 && ProcId >= 0 && ProcId <= 1");
+        assert_eq!(is_among(&jobs), r#"[j7_0=1;j7_1=1;j7_3=1][strcat("j", ClusterId, "_", ProcId)] =?= 1"#);
     }
 
     #[test]
-    fn scattered_jobs_are_split_into_constraints_that_fit_an_argument() {
-        let jobs: Vec<JobId> = (0..7000).map(|n| JobId { cluster: 2_000_000_000, process: 100_000 + 2 * n }).collect();
-        let batches = batches(&EDIT, &jobs, 5000);
-        assert_eq!(batches.iter().map(|(_, num_jobs)| num_jobs).sum::<usize>(), 7000);
-        assert!(batches.iter().all(|(constraint, _)| constraint.len() < 96 << 10));
+    fn the_largest_edit_leaves_room_for_its_guard_in_one_argument() {
+        let job = |n| JobId { cluster: 2_000_000_000, process: 1_000_000 + 2 * n as u32 };
+        assert!(is_among(&(0..ApplyConfig::MAX_JOBS_PER_EDIT).map(job).collect::<Vec<_>>()).len() < 96 << 10);
     }
 }

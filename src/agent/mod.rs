@@ -10,6 +10,7 @@ pub mod ledger;
 pub mod limits;
 mod metrics;
 pub mod plan;
+mod queue;
 mod report;
 pub mod schedd;
 pub mod sizing;
@@ -27,15 +28,16 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use axum::Router;
 
-use self::ad::JobId;
 use self::book::Book;
 use self::metrics::Metrics;
 use self::plan::{Edit, Plan, Planner, Purpose, Site};
+use self::queue::JobId;
 pub use self::report::Tally;
 use self::source::Source;
 use crate::config::Config;
 use crate::records::Reader;
 use crate::records::attr::Attr;
+
 use crate::runtime::clock;
 use crate::runtime::http::Port;
 use crate::runtime::stop::Stop;
@@ -139,11 +141,11 @@ impl<'c> Agent<'c> {
     }
 
     fn plan(&mut self, constraint: &str, book: &Book, site: &Site) -> Result<Plan> {
-        let may_share = !self.reader.naming_attributes().any(|name| name == Attr::ProcId.name());
+        let may_share = !self.reader.naming_attributes().any(|name| queue::NUMBERS.map(Attr::name).contains(&name));
         let mut num_queries = 0;
         loop {
             let fetched = &plan::attributes(&self.reader) | &self.policy_attributes;
-            let queue = ad::parse_queue(&schedd::query(constraint, fetched.iter().map(String::as_str))?, may_share)
+            let queue = queue::parse(&schedd::query(constraint, fetched.iter().map(String::as_str))?, may_share)
                 .context("condor_q")?;
             num_queries += 1;
             let (config, now_s) = (&self.config.apply, clock::now_s());
@@ -183,11 +185,11 @@ impl<'c> Agent<'c> {
     fn edit(&self, edit: &Edit, jobs: &[JobId], tally: &mut Tally) -> Result<usize> {
         let (config, metrics) = (&self.config.apply, &self.metrics);
         let mut num_done = 0;
-        for (constraint, num_jobs) in constraint::batches(edit, jobs, config.max_jobs_per_edit) {
+        for jobs in jobs.chunks(config.max_jobs_per_edit) {
             if !self.stop.sleep(config.pause) {
                 break;
             }
-            let outcome = schedd::edit(&constraint, &edit.changes, num_jobs)?;
+            let outcome = schedd::edit(&constraint::of(edit, jobs), &edit.changes, jobs.len())?;
             if outcome.num_refused > 0 && tally.refused == 0 {
                 tracing::warn!(
                     jobs = outcome.num_refused,
@@ -195,7 +197,7 @@ impl<'c> Agent<'c> {
                     "the schedd refused an edit; the agent must run as the jobs' owner or a queue super user"
                 );
             }
-            let num_missed = num_jobs.saturating_sub(outcome.num_edited + outcome.num_refused);
+            let num_missed = jobs.len().saturating_sub(outcome.num_edited + outcome.num_refused);
             let done = if edit.purpose == Purpose::Restore { &metrics.restored } else { &metrics.edited };
             done.inc_by(outcome.num_edited as u64);
             metrics.refused.inc_by(outcome.num_refused as u64);

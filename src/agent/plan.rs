@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Mode;
-use super::ad::{Ad, Alike, JobId, quote};
+use super::ad::{Ad, quote};
 use super::book::Book;
 use super::ledger::{self, ADVICE, Change, EXPIRES, Ledger, REVISION};
 use super::limits::{self, Limits};
+use super::queue::{Alike, JobId};
 use super::sizing::{self, Job, Note};
 use crate::advice::update::Update;
 use crate::config::ApplyConfig;

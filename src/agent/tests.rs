@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 
 use super::Mode;
-use super::ad::{Ad, Alike, JobId};
+use super::ad::Ad;
 use super::book::Book;
 use super::plan::{self, Planner, Site};
+use super::queue::{Alike, JobId};
 use super::sizing::Note;
 use crate::advice::update::Update;
 use crate::config::Config;

@@ -50,7 +50,7 @@ impl Default for ApplyConfig {
             interval: Duration::from_secs(60),
             min_interval: Duration::from_secs(5),
             pause: Duration::from_millis(50),
-            max_jobs_per_edit: 5000,
+            max_jobs_per_edit: Self::MAX_JOBS_PER_EDIT,
             reread: Duration::from_secs(3600),
             listen: "127.0.0.1:9465".into(),
         }
@@ -58,6 +58,9 @@ impl Default for ApplyConfig {
 }
 
 impl ApplyConfig {
+    /// An edit names its jobs in one argument, which Linux limits to 128 KiB.
+    pub const MAX_JOBS_PER_EDIT: usize = 4000;
+
     pub(super) fn check(&self) -> Result<()> {
         ensure!(self.canary_percent <= 100, "apply.canary_percent is at most 100");
         ensure!(self.soft_margin_percent <= 100, "apply.soft_margin_percent is at most 100");
@@ -70,7 +73,11 @@ impl ApplyConfig {
             "apply.min_memory_mb must be between 1 and apply.max_memory_mb"
         );
         ensure!(self.max_cores > 0, "apply.max_cores must be at least 1");
-        ensure!(self.max_jobs_per_edit > 0, "apply.max_jobs_per_edit must be at least 1");
+        ensure!(
+            (1..=Self::MAX_JOBS_PER_EDIT).contains(&self.max_jobs_per_edit),
+            "apply.max_jobs_per_edit must be between 1 and {}",
+            Self::MAX_JOBS_PER_EDIT
+        );
         ensure!(!self.interval.is_zero(), "apply.interval must be more than 0");
         ensure!(self.reread.as_secs() > 0, "apply.reread must be at least 1 second");
         Ok(())

@@ -115,7 +115,7 @@ fn a_users_edit_wins_even_between_the_query_and_the_edit() {
 #[test]
 fn a_refused_edit_is_reported_and_changes_nothing() {
     let pool = Pool::start("IMMUTABLE_JOB_ATTRS = OriginalMaxWallTimeMins", &[]);
-    let refused = pool.submit(&format!("{}{IDLE}", wmagent_job("/w", false)), 2);
+    let [refused, _] = [(); 2].map(|()| pool.submit(&format!("{}{IDLE}", wmagent_job("/w", false)), 1));
     let allowed = pool.submit(&format!("{}{IDLE}", crab_job("c", 100)), 1);
     pool.write_updates(&[update("wmagent//w", json!({})), update("crab/c", json!({}))]);
     let output = pool.command(&EDIT).output().unwrap();
@@ -123,4 +123,37 @@ fn a_refused_edit_is_reported_and_changes_nothing() {
     assert!(output.status.code() == Some(1) && log.contains("3 jobs: 1 edited, 0 restored, 2 refused"), "{log}");
     assert_eq!(pool.show(&format!("{refused}.0"), "EstimatedSingleCoreMins JobSizerRevision"), "960 undefined");
     assert_eq!(pool.show(&allowed, "MaxWallTimeMins"), "60");
+}
+
+#[test]
+fn jobs_of_two_tasks_that_take_turns_in_two_clusters_each_get_their_own_advice() {
+    let pool = Pool::start("", &[]);
+    let lines = format!("turn = $(ProcId) % 2\n{}+CRAB_ReqName = \"t$INT(turn)\"\n{IDLE}", crab_job("t", 100));
+    let clusters = [(); 2].map(|()| pool.submit(&lines, 4));
+    pool.tool("condor_hold", &[&format!("{}.2", clusters[1])]);
+    let longer = json!({"wall_time": {"estimated_minutes": 90}});
+    pool.write_updates(&[update("crab/t0", json!({})), update("crab/t1", longer)]);
+    pool.jobsizer(&EDIT);
+    assert_eq!(clusters.map(|cluster| pool.show(&cluster, "MaxWallTimeMins")), ["60\n90\n60\n90", "60\n90\n1250\n90"]);
+}
+
+#[test]
+fn a_family_lends_its_ladder_and_the_soft_margin_follows_the_request() {
+    let pool = Pool::start("", &[]);
+    let submit = |name: &str| {
+        let lines = "+Release = \"v1\"\nrequest_memory = 2000\n+MaxWallTimeMins = 600\nretry_request_memory = 3000";
+        pool.submit(&format!("batch_name = {name}\n{lines}\n{IDLE}"), 1)
+    };
+    let (new, known) = (submit("new"), submit("known"));
+    let submitted = pool.requests();
+    pool.write_updates(&[
+        update("family/htcondor/v1", json!({"memory": {"ladder_mb": [500, 1000]}})),
+        update(&pool.plain_key("known"), json!({"memory": {"request_mb": 700}})),
+    ]);
+    let settings = ["--set=records.family={Release}", "--set=apply.memory=true", "--set=apply.soft_margin_percent=20"];
+    pool.jobsizer(&[&EDIT[..], &settings].concat());
+    let shown = [new, known].map(|cluster| pool.show(&cluster, "MaxWallTimeMins RequestMemory JobSizerMemoryLimit"));
+    assert_eq!(shown, ["600 500 undefined", "60 700 840"]);
+    pool.jobsizer(&["apply", "--undo"]);
+    assert_eq!(pool.requests(), submitted);
 }
