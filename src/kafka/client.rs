@@ -112,6 +112,10 @@ where
     for (name, value) in common.iter().chain(defaults).chain(extra).copied().chain(properties) {
         settings.set(name, value);
     }
+    // librdkafka refuses a fetch limit below this, and works one out itself if it has none.
+    if kafka.properties.0.contains_key("message.max.bytes") && !kafka.properties.0.contains_key("fetch.max.bytes") {
+        settings.remove("fetch.max.bytes");
+    }
     let is_debugging = kafka.properties.0.contains_key("debug");
     settings.set_log_level(if is_debugging { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning });
     settings.create_with_context(context).map_err(|error| without_secrets(&error, kafka))
@@ -205,7 +209,17 @@ pub(super) use forward_logs;
 
 #[cfg(test)]
 mod tests {
+    use rdkafka::consumer::BaseConsumer;
+
     use super::*;
+
+    #[test]
+    fn a_larger_message_size_does_not_clash_with_the_small_fetches() {
+        let mut kafka = KafkaConfig { brokers: String::new(), ..KafkaConfig::default() };
+        kafka.properties.0.insert("message.max.bytes".into(), "5000000".into());
+        let consumer: Result<BaseConsumer<Logs>> = create(&kafka, Kind::Consumer, &[], Logs::new(&kafka));
+        assert_eq!(consumer.err().map(|error| error.to_string()), None);
+    }
 
     #[test]
     fn refused_properties_are_named_and_their_values_are_not() {
