@@ -28,8 +28,8 @@ pub struct Advisor {
 }
 
 /// An update, and what it was made from.
-pub struct Assessment<'w> {
-    pub jobs: Jobs<'w>,
+pub struct Assessment {
+    pub jobs: Jobs,
     pub advice: Advice,
     pub update: Update,
 }
@@ -44,14 +44,14 @@ impl Advisor {
     }
 
     /// `now_s` matters to a pinned task alone, whose measured parts must not outlive their expiry.
-    pub fn assess<'w>(
+    pub fn assess(
         &self,
         key: &TaskKey,
-        window: &'w Window,
+        window: &Window,
         effects: &Effects,
         now_s: Option<i64>,
         trail: &mut Trail,
-    ) -> Assessment<'w> {
+    ) -> Assessment {
         let jobs = window.jobs(&self.limits, &effects.filter);
         let task = Task::new(&jobs, self.policies.for_task(key));
         let as_of = time_of(jobs.clock_s.into());

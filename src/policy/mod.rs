@@ -109,7 +109,7 @@ impl Trail {
 
 /// Everything that a policy may look at.
 pub struct Task<'a> {
-    pub jobs: &'a Jobs<'a>,
+    pub jobs: &'a Jobs,
     pub config: &'a PolicyConfig,
     pub requested: Requested,
     /// The core count that wall time and memory are stated for.
@@ -117,7 +117,7 @@ pub struct Task<'a> {
 }
 
 impl<'a> Task<'a> {
-    pub fn new(jobs: &'a Jobs<'a>, config: &'a PolicyConfig) -> Self {
+    pub fn new(jobs: &'a Jobs, config: &'a PolicyConfig) -> Self {
         let requested = Requested::of(jobs);
         let last_ran_on = || jobs.finished.iter().rev().map(|sample| sample.cores).find(|cores| *cores > 0);
         Self { jobs, config, requested, at_cores: requested.cores.or_else(last_ran_on) }

@@ -68,7 +68,7 @@ impl Requested {
             match stated().filter(|sample| !sample.has(Mark::Retry)).max_by_key(|sample| sample.start_s) {
                 Some(first_attempt) => value(first_attempt),
                 // A retry may have been raised, so the smallest is nearest to the original.
-                None => stated().filter_map(|sample| value(sample)).reduce(f64::min),
+                None => stated().filter_map(value).reduce(f64::min),
             }
         };
         Self {

@@ -1,4 +1,4 @@
-//! What one record says about one job, in the 64 bytes that a window keeps.
+//! What one record says about one job, in 64 bytes.
 //!
 //! The order of the fields and of the enums' variants is the observation format: see
 //! `kafka::wire` before changing either.

@@ -20,7 +20,7 @@ pub struct TaskReport {
 
 impl TaskReport {
     /// `assess` is to record its steps on the trail.
-    pub fn new<'w>(assess: impl FnOnce(&mut Trail) -> Assessment<'w>) -> Self {
+    pub fn new(assess: impl FnOnce(&mut Trail) -> Assessment) -> Self {
         let mut trail = Trail::recording();
         let Assessment { jobs, update, .. } = assess(&mut trail);
         let wall_minutes: Vec<f64> =

@@ -245,12 +245,12 @@ impl Tasks {
     }
 
     /// Those that no operator has left out.
-    pub fn jobs<'e>(&self, entry: &'e Entry) -> Jobs<'e> {
+    pub fn jobs(&self, entry: &Entry) -> Jobs {
         entry.window.jobs(&self.advisor.limits, &self.controls.effects(&entry.key, clock::now_s()).filter)
     }
 
     /// The current, undamped advice.
-    pub fn assess<'e>(&self, entry: &'e Entry, trail: &mut Trail) -> Assessment<'e> {
+    pub fn assess(&self, entry: &Entry, trail: &mut Trail) -> Assessment {
         let now_s = clock::now_s();
         self.advisor.assess(&entry.key, &entry.window, &self.controls.effects(&entry.key, now_s), Some(now_s), trail)
     }

@@ -5,12 +5,12 @@
 
 pub mod eviction;
 pub mod histogram;
+mod newest;
 mod reserve;
 mod running;
-
 mod view;
 
-use std::collections::VecDeque;
+use self::newest::Newest;
 
 use self::reserve::Reserve;
 use self::running::Running;
@@ -18,10 +18,9 @@ pub use self::view::{Filter, Jobs};
 use crate::config::WindowConfig;
 use crate::records::sample::{Sample, Stage};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Window {
-    /// The newest finished jobs, ordered by [`place`].
-    newest: VecDeque<Sample>,
+    newest: Newest,
     /// Boxed, because most tasks never need either part.
     extras: Option<Box<Extras>>,
     clock_s: u32,
@@ -40,12 +39,6 @@ pub enum Arrival {
     Revised,
     /// Changes nothing.
     Repeated,
-}
-
-/// Records of one job that disagree on its times take a place each, and [`Window::jobs`] picks
-/// between them. Were one to displace the other here, it would matter which was evicted first.
-fn place(sample: &Sample) -> (u32, u32, u64) {
-    (sample.end_s, sample.start_s, sample.job)
 }
 
 fn keep_better(held: &mut Sample, other: Sample) -> Arrival {
@@ -79,39 +72,22 @@ impl Window {
     }
 
     fn insert_finished(&mut self, sample: Sample, max_jobs: usize) -> Arrival {
-        let index = match self.find(&sample) {
-            Ok(index) => return keep_better(&mut self.newest[index], sample),
-            Err(index) => index,
-        };
-        let len = self.newest.len();
-        if len == max_jobs && index == 0 {
+        if self.newest.len() == max_jobs && self.newest.is_before_all(&sample) {
             return self.extras.get_or_insert_default().reserve.offer(sample, max_jobs);
         }
-        if len == self.newest.capacity() {
-            // Doubling would waste half of the memory of a million small tasks.
-            self.newest.reserve_exact((len / 8).max(len.min(4)).clamp(1, max_jobs + 1 - len));
-        }
-        self.newest.insert(index, sample);
-        if let Some(oldest) = self.newest.pop_front_if(|_| len == max_jobs) {
+        let arrival = self.newest.insert(sample);
+        if self.newest.len() > max_jobs
+            && let Some(oldest) = self.newest.pop_oldest()
+        {
             self.extras.get_or_insert_default().reserve.offer(oldest, max_jobs);
         }
-        Arrival::New
-    }
-
-    /// Jobs arrive nearly in order, and a binary search of a cold window misses the cache at each
-    /// step, so the last few places are tried first.
-    fn find(&self, sample: &Sample) -> Result<usize, usize> {
-        const NUM_NEAR: usize = 8;
-        let mut near = self.newest.iter().enumerate().rev().take(NUM_NEAR);
-        match near.find(|(_, held)| place(held) <= place(sample)) {
-            Some((index, held)) if place(held) == place(sample) => Ok(index),
-            Some((index, _)) => Err(index + 1),
-            None => self.newest.binary_search_by_key(&place(sample), place),
-        }
+        arrival
     }
 
     fn drop_before(&mut self, cutoff_s: u32) {
-        while self.newest.pop_front_if(|oldest| oldest.end_s < cutoff_s).is_some() {}
+        while self.newest.oldest_end_s().is_some_and(|end_s| end_s < cutoff_s) {
+            self.newest.pop_oldest();
+        }
         if let Some(extras) = &mut self.extras {
             extras.reserve.drop_before(cutoff_s);
             extras.running.drop_before(cutoff_s);

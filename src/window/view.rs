@@ -1,6 +1,6 @@
 //! A window as the policy sees it: one sample for each job, less what operators have excluded.
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashSet};
 
 use super::Window;
 use crate::config::WindowConfig;
@@ -17,40 +17,31 @@ pub struct Filter {
 }
 
 #[derive(Debug, Default)]
-pub struct Jobs<'w> {
+pub struct Jobs {
     pub clock_s: u32,
     /// The newest jobs, in the order in which they ended.
-    pub finished: Vec<&'w Sample>,
+    pub finished: Vec<Sample>,
     /// A random few of the older ones.
-    pub reserve: Vec<&'w Sample>,
+    pub reserve: Vec<Sample>,
     /// Jobs whose snapshots are up to date.
-    pub running: Vec<&'w Sample>,
+    pub running: Vec<Sample>,
     /// Jobs that were seen running and not heard of since.
-    pub silent: Vec<&'w Sample>,
+    pub silent: Vec<Sample>,
     /// The window was too small to tell which jobs are running.
     pub lost_track: bool,
     pub num_excluded: usize,
 }
 
 impl Window {
-    pub fn jobs(&self, limits: &WindowConfig, filter: &Filter) -> Jobs<'_> {
-        let reserve = || self.extras.iter().flat_map(|extras| extras.reserve.iter());
-        let mut best: HashMap<u64, &Sample> = HashMap::with_capacity(self.newest.len());
-        let mut has_conflicts = false;
-        for sample in self.newest.iter().chain(reserve()) {
-            let settle = |held: &mut _| {
-                has_conflicts = true;
-                *held = std::cmp::max_by(*held, sample, |a: &&Sample, b| a.precedence(b));
-            };
-            best.entry(sample.job).and_modify(settle).or_insert(sample);
+    pub fn jobs(&self, limits: &WindowConfig, filter: &Filter) -> Jobs {
+        let mut jobs =
+            Jobs { clock_s: self.clock_s, finished: Vec::with_capacity(self.newest.len()), ..Jobs::default() };
+        self.newest.iter().for_each(|sample| jobs.finished.push(sample));
+        jobs.reserve.extend(self.extras.iter().flat_map(|extras| extras.reserve.iter()));
+        let ended: HashSet<u64> = jobs.finished.iter().chain(&jobs.reserve).map(|sample| sample.job).collect();
+        if ended.len() < jobs.finished.len() + jobs.reserve.len() {
+            jobs.settle_conflicts();
         }
-        let stands = |sample: &&Sample| !has_conflicts || std::ptr::eq(best[&sample.job], *sample);
-        let mut jobs = Jobs {
-            clock_s: self.clock_s,
-            finished: self.newest.iter().filter(stands).collect(),
-            reserve: reserve().filter(stands).collect(),
-            ..Jobs::default()
-        };
 
         if let Some(extras) = &self.extras {
             let is_fresh = |snapshot: &Sample| {
@@ -58,17 +49,17 @@ impl Window {
                 self.clock_s - snapshot.start_s <= renewed_by_s.saturating_add(SNAPSHOT_GRACE_S)
             };
             let is_full = self.newest.len() == limits.max_jobs;
-            let forgotten_until_s = self.newest.front().filter(|_| is_full).map_or(0, |oldest| oldest.end_s);
+            let forgotten_until_s = self.newest.oldest_end_s().filter(|_| is_full).unwrap_or(0);
             let is_capped = extras.running.len() == limits.max_running;
             jobs.lost_track = is_capped && extras.running.iter().next().is_some_and(is_fresh);
-            for snapshot in extras.running.iter().filter(|snapshot| !best.contains_key(&snapshot.job)) {
+            for snapshot in extras.running.iter().filter(|snapshot| !ended.contains(&snapshot.job)) {
                 if snapshot.end_s <= forgotten_until_s {
                     // Its completion may have come and gone.
                     jobs.lost_track |= is_fresh(snapshot);
                 } else if is_fresh(snapshot) {
-                    jobs.running.push(snapshot);
+                    jobs.running.push(*snapshot);
                 } else {
-                    jobs.silent.push(snapshot);
+                    jobs.silent.push(*snapshot);
                 }
             }
         }
@@ -84,8 +75,20 @@ impl Window {
     }
 }
 
-impl<'w> Jobs<'w> {
-    pub fn successes(&self) -> impl DoubleEndedIterator<Item = &'w Sample> + Clone {
-        self.finished.iter().copied().filter(|sample| sample.succeeded())
+impl Jobs {
+    pub fn successes(&self) -> impl DoubleEndedIterator<Item = &Sample> + Clone {
+        self.finished.iter().filter(|sample| sample.succeeded())
+    }
+
+    /// Of several records of one job, keeps the one that stands.
+    fn settle_conflicts(&mut self) {
+        let mut best: HashMap<u64, Sample> = HashMap::default();
+        for sample in self.finished.iter().chain(&self.reserve) {
+            let held = best.entry(sample.job).or_insert(*sample);
+            *held = std::cmp::max_by(*held, *sample, Sample::precedence);
+        }
+        for list in [&mut self.finished, &mut self.reserve] {
+            list.retain(|sample| best[&sample.job] == *sample);
+        }
     }
 }

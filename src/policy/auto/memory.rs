@@ -72,7 +72,7 @@ pub fn advise(task: &Task, weighed: &[&Sample], settled: Settled, trail: &mut Tr
     }
 
     let reserve = task.jobs.reserve.iter().filter(|sample| sample.succeeded() && sample.used_mb.get().is_some());
-    let num_settled = weighed.iter().chain(reserve).filter(|sample| settled.contains(sample)).count();
+    let num_settled = weighed.iter().copied().chain(reserve).filter(|sample| settled.contains(sample)).count();
     let (request, mut reason) = single_request(task, &needs, num_settled, trail);
     let mut ladder_mb = ladder_mb(task, &needs, trail);
     if num_killed > 0 {
@@ -110,7 +110,7 @@ fn measured_slope_mb(task: &Task, weighed: &[&Sample]) -> Option<u32> {
 /// In the order in which the jobs ended.
 fn needs(task: &Task, weighed: &[&Sample], slope_mb: u32, is_slope_measured: bool) -> Vec<Need> {
     let mut samples: Vec<&Sample> =
-        task.jobs.finished.iter().copied().filter(|sample| sample.outcome == Outcome::MemoryKilled).collect();
+        task.jobs.finished.iter().filter(|sample| sample.outcome == Outcome::MemoryKilled).collect();
     samples.extend(weighed);
     samples.sort_by_key(|sample| sample.end_s);
     let need = |sample: &Sample| {

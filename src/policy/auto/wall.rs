@@ -59,7 +59,7 @@ impl Estimator<'_> {
         if era_start_s == 0 {
             let is_usable =
                 |sample: &&Sample| sample.succeeded() && sample.wall_s.get().is_some() && self.settled.contains(sample);
-            cohort.extend(jobs.reserve.iter().copied().filter(is_usable));
+            cohort.extend(jobs.reserve.iter().filter(is_usable));
         }
         let horizon_minutes = self.settled.horizon_s / 60.0;
         if sees_running_jobs {
@@ -148,7 +148,7 @@ impl Estimator<'_> {
     /// Running jobs count up to the task's clock, silent ones only up to the age that they reported.
     fn lower_bounds(&self, era_start_s: u32) -> (Vec<f64>, usize) {
         let jobs = self.task.jobs;
-        let in_era = |sample: &&&Sample| sample.start_s >= era_start_s;
+        let in_era = |sample: &&Sample| sample.start_s >= era_start_s;
         let killed = jobs
             .finished
             .iter()

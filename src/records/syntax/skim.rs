@@ -61,33 +61,42 @@ impl<'a> Skimmer<'a, '_> {
         })
     }
 
+    /// Most records have no space between their fields, so that is tried first.
     #[inline(always)]
     fn object(self, at: usize, depth: u8, mut value: impl FnMut(&[u8], usize) -> Option<usize>) -> Option<usize> {
-        self.list(at, depth, *b"{}", |at| {
-            let start = self.expect(at, b'"')?;
+        let mut at = self.skip_space(self.expect(at, b'{').filter(|_| depth < MAX_DEPTH)?);
+        if self.byte(at) == b'}' {
+            return Some(at + 1);
+        }
+        let mut start = self.expect(at, b'"')?;
+        loop {
             let end = self.plain_text(start);
-            let after_name = self.expect(end, b'"')?;
-            let after_colon = self.expect(self.skip_space(after_name), b':')?;
-            value(&self.bytes[start..end], self.skip_space(after_colon))
-        })
+            at = match self.bytes.get(end..end + 3)? {
+                [b'"', b':', first] if *first > b' ' => end + 2,
+                _ => self.skip_space(self.expect(self.skip_space(self.expect(end, b'"')?), b':')?),
+            };
+            at = value(self.bytes.get(start..end)?, at)?;
+            start = if self.bytes.get(at..at + 2) == Some(b",\"") {
+                at + 2
+            } else {
+                at = self.skip_space(at);
+                if self.byte(at) != b',' {
+                    return self.expect(at, b'}');
+                }
+                self.expect(self.skip_space(at + 1), b'"')?
+            };
+        }
     }
 
-    #[inline(always)]
-    fn list(
-        self,
-        at: usize,
-        depth: u8,
-        [open, close]: [u8; 2],
-        mut item: impl FnMut(usize) -> Option<usize>,
-    ) -> Option<usize> {
-        let mut at = self.skip_space(self.expect(at, open).filter(|_| depth < MAX_DEPTH)?);
-        if self.byte(at) == close {
+    fn array(self, at: usize, depth: u8) -> Option<usize> {
+        let mut at = self.skip_space(self.expect(at, b'[').filter(|_| depth < MAX_DEPTH)?);
+        if self.byte(at) == b']' {
             return Some(at + 1);
         }
         loop {
-            at = self.skip_space(item(at)?);
+            at = self.skip_space(self.value(at, depth)?);
             if self.byte(at) != b',' {
-                return self.expect(at, close);
+                return self.expect(at, b']');
             }
             at = self.skip_space(at + 1);
         }
@@ -95,22 +104,26 @@ impl<'a> Skimmer<'a, '_> {
 
     #[inline(always)]
     fn value(self, at: usize, depth: u8) -> Option<usize> {
-        let word = |word: &[u8]| self.bytes[at..].starts_with(word).then_some(at + word.len());
         match self.byte(at) {
             b'"' => self.string(at + 1),
             b'0'..=b'9' => self.number(at),
-            b'f' => word(b"false"),
-            b't' => word(b"true"),
-            b'n' => word(b"null"),
+            b'f' => self.word(at, b"false"),
+            b't' => self.word(at, b"true"),
+            b'n' => self.word(at, b"null"),
             b'-' => self.number(at + 1),
             _ => self.nested(at, depth + 1),
         }
     }
 
+    #[inline(always)]
+    fn word<const N: usize>(self, at: usize, word: &[u8; N]) -> Option<usize> {
+        (self.bytes.get(at..)?.first_chunk() == Some(word)).then_some(at + N)
+    }
+
     #[inline(never)]
     fn nested(self, at: usize, depth: u8) -> Option<usize> {
         match self.byte(at) {
-            b'[' => self.list(at, depth, *b"[]", |at| self.value(at, depth)),
+            b'[' => self.array(at, depth),
             _ => self.object(at, depth, |_, at| self.value(at, depth)),
         }
     }
