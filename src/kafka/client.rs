@@ -66,6 +66,7 @@ const CONSUMER: &[(&str, &str)] = &[
     ("fetch.queue.backoff.ms", "1"),
     ("fetch.wait.max.ms", "200"),
     // Small fetches are still in the cache when they are parsed, which halves the cost of copying.
+    // Smaller ones save a few MB, and slow a replay.
     ("fetch.max.bytes", "1048576"),
     ("queued.max.messages.kbytes", "2048"),
     ("queued.min.messages", "20000"),

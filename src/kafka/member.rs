@@ -48,16 +48,10 @@ pub fn join(
         ("group.id", group),
         ("statistics.interval.ms", "2000"),
         ("auto.commit.interval.ms", "1000"),
+        (if start == Start::Resume { "enable.auto.commit" } else { "enable.partition.eof" }, "true"),
     ];
-    let own: &[_] = match start {
-        Start::Resume => &[("enable.auto.commit", "true")],
-        // An observation is tiny, and takes ten times its size in librdkafka's queue.
-        Start::Replay => {
-            &[("enable.partition.eof", "true"), ("max.partition.fetch.bytes", "65536"), ("queued.min.messages", "4000")]
-        }
-    };
     let context = Membership { logs: Logs::new(kafka), start, lag, changes: Mutex::default() };
-    let member: Member = client::create(kafka, Kind::Consumer, &[&settings, own].concat(), context)?;
+    let member: Member = client::create(kafka, Kind::Consumer, &settings, context)?;
     member.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>())?;
     Ok(member)
 }
