@@ -41,7 +41,8 @@ pub fn measure(cluster: &Cluster, results: &mut Results) -> Result<()> {
     first.stop();
 
     let start = Instant::now();
-    let second = pipeline.start();
+    let second = pipeline.spawn(&["run"]);
+    service::wait_for_count("ready replicas", 1, || second.metric("jobsizer_ready") as u64);
     results.target(
         "replay, from start to ready, in observations a second",
         NUM_RECORDS as f64 / start.elapsed().as_secs_f64(),
