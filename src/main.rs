@@ -10,7 +10,6 @@ mod config;
 mod demo;
 mod files;
 mod kafka;
-
 mod plural;
 mod policy;
 mod records;
@@ -21,7 +20,6 @@ mod service;
 
 #[cfg(test)]
 mod testing;
-
 mod window;
 
 use std::io::{self, ErrorKind, Write};

@@ -9,7 +9,6 @@ mod files;
 #[allow(dead_code, unused_imports)]
 mod harness;
 mod latency;
-
 mod scale;
 mod service;
 mod throughput;

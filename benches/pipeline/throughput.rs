@@ -1,7 +1,6 @@
 //! Records per CPU-second and peak memory: jobsizer, Kafka Streams and the floor, on one backlog.
 
 use std::collections::HashMap;
-
 use std::process::Command;
 use std::time::Duration;
 

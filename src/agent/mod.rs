@@ -20,7 +20,6 @@ mod tests;
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
-
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
@@ -37,7 +36,6 @@ use self::source::Source;
 use crate::config::Config;
 use crate::records::Reader;
 use crate::records::attr::Attr;
-
 use crate::runtime::clock;
 use crate::runtime::http::Port;
 use crate::runtime::stop::Stop;

@@ -1,5 +1,4 @@
 use std::path::{Path, PathBuf};
-
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};

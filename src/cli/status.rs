@@ -8,9 +8,8 @@ use crate::advice::update::{Update, time_of};
 use crate::config::Config;
 use crate::kafka::cluster::Cluster;
 use crate::kafka::tail::Tail;
-use crate::runtime::clock;
-
 use crate::report::table::{self, ADVICE_HEADER, advice_row};
+use crate::runtime::clock;
 
 /// Lists the controls in force, and the latest changes of controls and of advice
 #[derive(clap::Args)]

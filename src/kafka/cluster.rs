@@ -61,13 +61,15 @@ impl Cluster {
             return Ok(());
         }
         let replication = if config.topics.replication == 0 { -1 } else { config.topics.replication.into() };
-        let admin = self.admin()?;
-        for (name, purpose) in &missing {
-            let settings = topics::settings_to_create(config, *purpose);
+        let settings: Vec<_> =
+            missing.iter().map(|(_, purpose)| topics::settings_to_create(config, *purpose)).collect();
+        let new_topics = missing.iter().zip(&settings).map(|((name, purpose), settings)| {
             let num_partitions = topics::partitions_to_create(config, *purpose);
             let topic = NewTopic::new(name, num_partitions, TopicReplication::Fixed(replication));
-            let topic = settings.iter().fold(topic, |topic, (key, value)| topic.set(key, value));
-            let result = block_on(admin.create_topics([&topic], &admin_options()))?.remove(0);
+            settings.iter().fold(topic, |topic, (key, value)| topic.set(key, value))
+        });
+        let new_topics: Vec<NewTopic> = new_topics.collect();
+        for result in block_on(self.admin()?.create_topics(&new_topics, &admin_options()))? {
             match result {
                 Ok(topic) => tracing::info!(topic, "created"),
                 Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}

@@ -3,7 +3,7 @@
 //! They lie in short runs, so that a late job moves few others, and a growing task leaves no large
 //! holes in the heap. What many jobs of a run have in common, such as their request, is kept once.
 
-use super::Arrival;
+use super::{Arrival, keep_better};
 use crate::records::sample::{Measure, Outcome, Sample, Stage};
 
 const MAX_JOBS_A_RUN: usize = 128;
@@ -48,11 +48,10 @@ impl Newest {
         let run = &mut self.runs[run_index];
         let index = run.jobs.iter().rposition(is_at_or_before).map_or(0, |before| before + 1);
         if let Some(held) = run.jobs[..index].last().filter(|held| held.place() == place(&sample)) {
-            if sample.precedence(&run.sample(held)).is_le() {
-                return Arrival::Repeated;
-            }
-            run.jobs[index - 1] = run.job(sample);
-            return Arrival::Revised;
+            let mut standing = run.sample(held);
+            let arrival = keep_better(&mut standing, sample);
+            run.jobs[index - 1] = run.job(standing);
+            return arrival;
         }
 
         let job = run.job(sample);

@@ -9,9 +9,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{App, problem};
-use crate::runtime::clock;
-
 use crate::records::task::{System, TaskKey};
+use crate::runtime::clock;
 use crate::service::shard::Entry;
 use crate::service::tasks::Tasks;
 use crate::window::histogram;

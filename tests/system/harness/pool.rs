@@ -3,7 +3,6 @@
 use std::fs;
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
-
 use std::path::PathBuf;
 use std::process::Command;
 

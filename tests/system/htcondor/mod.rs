@@ -3,7 +3,6 @@
 
 mod edits;
 mod following;
-
 mod router;
 mod runs;
 

@@ -12,7 +12,7 @@ fn the_service_waits_for_an_absent_broker_names_it_and_stops_cleanly_without_it(
     let cluster = Cluster::start(&[]);
     let pipeline = Pipeline::on(&cluster, "absent");
     cluster.kill(1);
-    let [service, mut impatient] = [(); 2].map(|()| pipeline.spawn(&["run"]));
+    let [mut service, mut impatient] = [(); 2].map(|()| pipeline.spawn(&["run"]));
     service.wait_for_log(&format!("cannot reach Kafka at {}", cluster.brokers));
     assert_eq!((service.get("/healthz").0, service.get("/readyz")), (200, (503, "waiting for Kafka\n".into())));
     assert!(pipeline.fail(&["freeze"]).contains(&cluster.brokers));
@@ -27,6 +27,7 @@ fn the_service_waits_for_an_absent_broker_names_it_and_stops_cleanly_without_it(
 
     cluster.kill(1);
     assert_eq!(service.get("/healthz").0, 200);
+    service.stop();
 }
 
 #[test]
