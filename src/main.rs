@@ -2,24 +2,23 @@
 //!
 //! The crate is a program and nothing else: it has no Rust interface to keep stable.
 
-mod advice;
-mod agent;
+mod apply;
 mod backtest;
 mod cli;
 mod config;
 mod demo;
+mod engine;
 mod files;
 mod kafka;
-mod plural;
+mod metrics;
+mod model;
 mod policy;
 mod records;
-mod render;
 mod report;
 mod runtime;
-mod service;
-
 #[cfg(test)]
 mod testing;
+mod web;
 mod window;
 
 use std::io::{self, ErrorKind, Write};

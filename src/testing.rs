@@ -2,7 +2,7 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::advice::update::Update;
+use crate::model::update::Update;
 
 pub const UPDATE_V1: &str = include_str!("../tests/golden/update-v1.json");
 

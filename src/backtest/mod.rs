@@ -1,4 +1,4 @@
-//! Replays history through the service's own window and policy code.
+//! Replays history through the service's own engine.
 
 mod score;
 
@@ -12,12 +12,13 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use self::score::{MemoryScore, Tally, WallScore};
-use crate::advice::Advisor;
-use crate::policy::{Task, Trail};
+use crate::engine::settings::EngineSettings;
+use crate::engine::view::TaskCopy;
+use crate::engine::{Delivery, Engine};
+use crate::model::sample::{Sample, Stage};
+use crate::model::task::TaskKey;
+use crate::policy::Trail;
 use crate::records::Observation;
-use crate::records::sample::{Sample, Stage};
-use crate::records::task::TaskKey;
-use crate::window::{Filter, Window};
 
 /// The service works in passes and damps its output, so it is never fresher than this: a large
 /// task is sized again each time that its window has taken in a 500th of its size.
@@ -74,40 +75,38 @@ impl History {
         task.jobs.len() == num_before
     }
 
-    /// Without an advisor, every job runs as it was requested.
-    pub fn replay(&self, advisor: Option<&Advisor>, is_retried: bool) -> Vec<Decided<'_>> {
-        self.0.par_iter().map(|(key, task)| task.replay(key, advisor, is_retried)).collect()
+    /// Without settings, every job runs as it was requested.
+    pub fn replay(&self, settings: Option<&EngineSettings>, is_retried: bool) -> Vec<Decided<'_>> {
+        self.0.par_iter().map(|(key, task)| task.replay(key, settings, is_retried)).collect()
     }
 
-    /// The window as it stands at the end of the history.
-    pub fn window(&self, key: &TaskKey, advisor: &Advisor) -> Window {
-        let mut window = Window::default();
-        for record in &self.0[key].records {
-            window.insert(*record, &advisor.limits);
-        }
-        window
+    /// The task as it stands at the end of the history.
+    pub fn task(&self, key: &TaskKey, settings: &EngineSettings) -> TaskCopy {
+        let mut engine = Engine::whole(settings);
+        self.0[key].records.iter().for_each(|record| observe(&mut engine, key, record));
+        copy_of(&engine, key)
     }
 }
 
 impl TaskHistory {
-    fn replay<'h>(&'h self, key: &'h TaskKey, advisor: Option<&Advisor>, is_retried: bool) -> Decided<'h> {
+    fn replay<'h>(&'h self, key: &'h TaskKey, settings: Option<&EngineSettings>, is_retried: bool) -> Decided<'h> {
         let mut jobs: Vec<_> = self.jobs.values().map(|(id, job)| (id.as_str(), job, Decision::default())).collect();
         jobs.sort_unstable_by_key(|(id, job, _)| (job.start_s, *id));
-        let Some(advisor) = advisor else {
+        let Some(settings) = settings else {
             return Decided { key, jobs };
         };
         let mut records: Vec<&Sample> = self.records.iter().collect();
         records.sort_unstable();
         records.dedup();
         let mut records = records.into_iter().peekable();
-        let (mut window, mut in_force, mut num_new) = (Window::default(), Decision::default(), 0);
+        let (mut engine, mut in_force, mut num_new) = (Engine::whole(settings), Decision::default(), 0);
         for (_, job, decision) in &mut jobs {
             while let Some(record) = records.next_if(|record| record.end_s < job.start_s) {
-                window.insert(*record, &advisor.limits);
+                observe(&mut engine, key, record);
                 num_new += 1;
             }
-            if num_new * SAMPLES_PER_NEW_RECORD > window.num_samples() {
-                (in_force, num_new) = (decide(key, &window, advisor, is_retried), 0);
+            if num_new * SAMPLES_PER_NEW_RECORD > engine.view().num_samples() {
+                (in_force, num_new) = (decide(&copy_of(&engine, key), is_retried), 0);
             }
             *decision = in_force.clone();
         }
@@ -115,9 +114,16 @@ impl TaskHistory {
     }
 }
 
-fn decide(key: &TaskKey, window: &Window, advisor: &Advisor, is_retried: bool) -> Decision {
-    let jobs = window.jobs(&advisor.limits, &Filter::default());
-    let sizes = Task::new(&jobs, advisor.policies.for_task(key)).advise(&mut Trail::default()).sizes();
+fn observe(engine: &mut Engine, key: &TaskKey, record: &Sample) {
+    engine.observe(Engine::ONLY_SHARD, key.as_str(), *record, Delivery::Replayed).expect("the engine owns every task");
+}
+
+fn copy_of(engine: &Engine, key: &TaskKey) -> TaskCopy {
+    engine.view().task(key, None).found().expect("the task has been observed")
+}
+
+fn decide(task: &TaskCopy, is_retried: bool) -> Decision {
+    let sizes = task.assess(&mut Trail::default()).update.sizes;
     let memory = sizes.memory.unwrap_or_default();
     let ladder_mb = if is_retried { memory.ladder_mb.into() } else { memory.request_mb.into_iter().collect() };
     Decision { wall_min: sizes.wall_time.map(|wall| wall.estimated_minutes), ladder_mb }

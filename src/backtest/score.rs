@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Decision;
-use crate::records::sample::Sample;
+use crate::model::sample::Sample;
 
 const MB_S_PER_GB_HOUR: f64 = 1024.0 * 3600.0;
 
@@ -14,7 +14,7 @@ pub struct Tally {
     num_overran: usize,
     slack_min: f64,
     recovered_min: f64,
-    num_weighed: usize,
+    num_with_peaks: usize,
     num_killed: usize,
     used_mb_s: f64,
     reserved_mb_s: f64,
@@ -54,7 +54,7 @@ impl Tally {
         }
         if let Some((requested_mb, peak_mb)) = job.requested_mb.get().zip(job.used_mb.get()) {
             let attempts_mb = attempts_mb(&decision.ladder_mb, requested_mb, peak_mb);
-            self.num_weighed += 1;
+            self.num_with_peaks += 1;
             self.num_killed += usize::from(attempts_mb.len() > 1);
             self.used_mb_s += wall_s * peak_mb;
             self.reserved_mb_s += wall_s * attempts_mb.iter().sum::<f64>();
@@ -79,11 +79,11 @@ impl Tally {
     }
 
     pub fn memory(&self) -> Option<MemoryScore> {
-        (self.num_weighed > 0).then(|| MemoryScore {
-            jobs: self.num_weighed,
+        (self.num_with_peaks > 0).then(|| MemoryScore {
+            jobs: self.num_with_peaks,
             waste_gbh: (100.0 * self.wasted_gb_hours()).round() / 100.0,
             efficiency_pct: percent(self.used_mb_s, self.reserved_mb_s),
-            killed_pct: percent(self.num_killed as f64, self.num_weighed as f64),
+            killed_pct: percent(self.num_killed as f64, self.num_with_peaks as f64),
         })
     }
 }

@@ -3,9 +3,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rayon::prelude::*;
 
-use crate::advice::Advisor;
-use crate::config::{Config, PolicyName};
+use crate::config::Config;
+use crate::engine::Engine;
 use crate::files;
+use crate::policy::Trail;
+use crate::policy::settings::PolicyName;
 
 /// Advice for every task in the files, without Kafka
 #[derive(clap::Args)]
@@ -20,7 +22,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     /// The policy for every task, whatever the configuration says
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = super::policy_name())]
     policy: Option<PolicyName>,
 }
 
@@ -29,10 +31,13 @@ impl Args {
         /// JSON is written as it is made, so that a million tasks cost no more than their windows.
         const TASKS_AT_ONCE: usize = 4096;
         config.policy = config.policy.named(self.policy);
-        let (windows, summary) = files::windows(&self.files, &config, |_| true)?;
-        let advisor = Advisor::new(&config);
-        for tasks in windows.chunks(if self.json { TASKS_AT_ONCE } else { usize::MAX }) {
-            let updates: Vec<_> = tasks.par_iter().map(|(key, window)| advisor.update(key, window)).collect();
+        let mut engine = Engine::whole(&config.engine());
+        let summary = files::fill(&mut engine, &self.files, &config.reader()?, |_| true)?;
+        let mut keys: Vec<_> = engine.view().tasks().map(|task| task.key).collect();
+        keys.sort_unstable();
+        for keys in keys.chunks(if self.json { TASKS_AT_ONCE } else { usize::MAX }) {
+            let tasks = keys.par_iter().filter_map(|key| engine.view().task(key, None).found());
+            let updates: Vec<_> = tasks.map(|task| task.assess(&mut Trail::default()).update).collect();
             super::print_updates(&updates, self.json)?;
         }
         summary.finish()

@@ -2,10 +2,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use crate::agent::book::Book;
-use crate::agent::{Agent, Mode, Tally};
+use crate::apply::htcondor::book::Book;
+use crate::apply::htcondor::{Agent, Mode, Tally};
 use crate::config::Config;
-use crate::plural::counted;
+use crate::model::words::counted;
 use crate::runtime::stop::Stop;
 
 const EXAMPLES: &str = "\

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use strum::IntoEnumIterator;
 
-use crate::advice::Advisor;
-use crate::advice::controls::Effects;
 use crate::backtest::{self, History};
-use crate::config::{Config, PolicyName};
+use crate::config::Config;
+use crate::engine::settings::EngineSettings;
+use crate::policy::settings::PolicyName;
 use crate::report::task::TaskReport;
 use crate::{files, report};
 
@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Score this policy alone
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = super::policy_name())]
     policy: Option<PolicyName>,
     /// Score the single request in place of the ladder, for pools where a memory kill is final
     #[arg(long)]
@@ -45,18 +45,18 @@ impl Args {
         // The history is replayed as of its own time, so a window's age counts from the task's clock.
         let (mut history, mut ageless) = (History::default(), config.clone());
         ageless.window.max_age = None;
-        let summary = files::observe(&self.files, &ageless, |observation| history.add(observation))?;
+        let summary = files::observe(&self.files, &ageless.reader()?, |observation| history.add(observation))?;
         if summary.num_used() == 0 {
             return summary.finish();
         }
 
-        let advisor_for = |name| Advisor { policies: config.policy.named(name), ..Advisor::new(config) };
-        let (advisor, chosen) = (advisor_for(self.policy), self.policy.unwrap_or(config.policy.pool().name));
-        let (as_requested, as_advised) = (history.replay(None, false), history.replay(Some(&advisor), !self.no_retry));
+        let settings_for = |name| EngineSettings { policies: config.policy.named(name), ..config.engine() };
+        let (settings, chosen) = (settings_for(self.policy), self.policy.unwrap_or(config.policy.pool().name));
+        let (as_requested, as_advised) = (history.replay(None, false), history.replay(Some(&settings), !self.no_retry));
         let mut rows =
             vec![backtest::score("as requested", &as_requested), backtest::score(chosen.into(), &as_advised)];
         for name in PolicyName::iter().filter(|name| self.policy.is_none() && *name != chosen) {
-            rows.push(backtest::score(name.into(), &history.replay(Some(&advisor_for(Some(name))), !self.no_retry)));
+            rows.push(backtest::score(name.into(), &history.replay(Some(&settings_for(Some(name))), !self.no_retry)));
         }
         let gains = backtest::largest_gains(&as_requested, &as_advised, NUM_TASKS_SHOWN);
 
@@ -65,11 +65,8 @@ impl Args {
             backtest::write_decisions(&as_advised, create(path)?)?;
         }
         if let Some(path) = &self.html {
-            let report = |key| {
-                let window = history.window(key, &advisor);
-                TaskReport::new(|trail| advisor.assess(key, &window, &Effects::default(), None, trail))
-            };
-            let tasks: Vec<TaskReport> = gains.iter().map(|gain| report(&gain.key)).collect();
+            let tasks: Vec<TaskReport> =
+                gains.iter().map(|gain| TaskReport::new(&history.task(&gain.key, &settings))).collect();
             create(path)?.write_all(report::backtest::page(&rows, &gains, &tasks).into_string().as_bytes())?;
         }
         match self.json {

@@ -4,21 +4,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, Utc};
-use rdkafka::Message;
 use strum::IntoEnumIterator;
 
-use crate::advice::controls::{self, Control, Controls, Kind};
-use crate::advice::update::time_of;
 use crate::config::Config;
-use crate::kafka::cluster::Cluster;
-use crate::kafka::outbox::{Letter, Outbox};
-use crate::kafka::tail::Tail;
-use crate::kafka::topics::Purpose;
+use crate::kafka;
+use crate::model::control::{self, Control, Directive};
+use crate::model::task::{System, TaskKey};
+use crate::model::update::time_of;
 use crate::records::checked_key;
 use crate::records::syntax::dates::{self, DateOrder};
-use crate::records::task::{System, TaskKey};
 use crate::runtime::clock;
-use crate::runtime::stop::Stop;
 
 #[derive(clap::Args)]
 struct Common {
@@ -124,18 +119,18 @@ impl Pin {
                 "--memory-mb is above the pool's limit, policy.max_memory_mb"
             );
         }
-        self.common.issue(config, Kind::Pin(controls::Pin { task, expires_at, wall_minutes, memory_mb, cores }))
+        self.common.issue(config, Directive::Pin(control::Pin { task, expires_at, wall_minutes, memory_mb, cores }))
     }
 }
 
 impl Exclude {
     pub fn run(self, config: &Config) -> Result<()> {
-        let kind = match (self.pattern, self.site) {
-            (Some(pattern), _) => Kind::ExcludeTasks { pattern },
-            (_, Some(site)) if !site.is_empty() => Kind::ExcludeSite { site },
+        let directive = match (self.pattern, self.site) {
+            (Some(pattern), _) => Directive::ExcludeTasks { pattern },
+            (_, Some(site)) if !site.is_empty() => Directive::ExcludeSite { site },
             _ => bail!("give a pattern or a --site"),
         };
-        self.common.issue(config, kind)
+        self.common.issue(config, directive)
     }
 }
 
@@ -143,47 +138,38 @@ impl Reset {
     pub fn run(self, config: &Config) -> Result<()> {
         self.common.issue(
             config,
-            Kind::Reset { pattern: self.pattern, before: self.before.unwrap_or_else(|| time_of(clock::now_s())) },
+            Directive::Reset { pattern: self.pattern, before: self.before.unwrap_or_else(|| time_of(clock::now_s())) },
         )
     }
 }
 
 impl Freeze {
     pub fn run(self, config: &Config) -> Result<()> {
-        self.common.issue(config, Kind::Freeze { pattern: self.pattern })
+        self.common.issue(config, Directive::Freeze { pattern: self.pattern })
     }
 }
 
 impl Common {
-    fn issue(self, config: &Config, kind: Kind) -> Result<()> {
-        let mut control = Control::new(kind, self.reason, time_of(clock::now_s()), self.undo);
+    fn issue(self, config: &Config, directive: Directive) -> Result<()> {
+        let mut control = Control::new(directive, self.reason, time_of(clock::now_s()), self.undo);
         let key = control.key();
         ensure!(
             !key.contains(char::is_control) && !control.reason.contains(char::is_control),
             "a name or a reason may not hold control characters"
         );
-        Cluster::connect(&config.kafka)?.create_missing(config, |purpose| purpose == Purpose::Controls)?;
+        let setup = config.kafka_setup();
+        kafka::controls::create_topic(&setup)?;
         if self.undo {
             // A mistyped reversal must not look as if it had worked.
+            let controls = kafka::controls::read_all(&setup)?;
+            let in_force = controls.iter().find(|other| other.key() == key && !other.lifted);
             let in_force =
-                read(config)?.iter().find(|other| other.key() == key && !other.lifted).map(|other| other.kind.clone());
-            control.kind =
                 in_force.with_context(|| format!("there is no {key} to undo; `jobsizer status` lists the controls"))?;
+            control.directive = in_force.directive.clone();
         }
-        let outbox = Outbox::new(&config.kafka, Stop::default())?;
-        let json = control.to_json()?;
-        // Were the partition chosen by key, adding partitions could put a reversal before its control.
-        outbox.send(Letter::to(&config.topics.controls).partition(0).key(key.as_bytes()).payload(json.as_bytes()))?;
-        outbox.wait_for_acknowledgement()?;
-        super::print(super::status::describe(&control))
+        kafka::controls::write(&setup, &control)?;
+        super::print(control)
     }
-}
-
-pub fn read(config: &Config) -> Result<Controls> {
-    let mut controls = Controls::default();
-    Tail::open(&config.kafka, &config.topics.controls)?
-        .catch_up(|message| controls.follow(message.key(), message.payload()).map(drop))?;
-    Ok(controls)
 }
 
 fn core_range(text: &str) -> Result<(u16, u16), &'static str> {

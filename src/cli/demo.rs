@@ -6,7 +6,6 @@ use crate::config::Config;
 use crate::demo::{Demo, workload};
 use crate::files;
 use crate::files::summary::Summary;
-use crate::records::Reader;
 use crate::runtime::clock;
 use crate::runtime::stop::Stop;
 
@@ -32,7 +31,7 @@ impl Args {
     pub fn run(self, mut config: Config) -> Result<()> {
         config.service.listen =
             self.listen.unwrap_or(if self.serve { config.service.listen } else { "127.0.0.1:0".into() });
-        let reader = Reader::new(&config.records, config.window.max_age)?;
+        let reader = config.reader()?;
         files::expand(&self.files)?;
         let mut demo = Demo::start(config, Stop::on_signal()?)?;
         let mut summary = Summary::default();

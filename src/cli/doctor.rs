@@ -11,7 +11,6 @@ use crate::files::summary::Summary;
 use crate::kafka::cluster::Cluster;
 use crate::kafka::tail::Tail;
 use crate::kafka::topics::{self, Purpose};
-use crate::records::Reader;
 use crate::runtime::clock;
 
 const SAMPLE_A_PARTITION: i64 = 100;
@@ -38,6 +37,7 @@ pub fn run(mut config: Config) -> Result<()> {
     config.window.use_service_age();
     let mut findings = Findings::default();
     findings.report("configuration", Ok("valid".into()))?;
+    let setup = config.kafka_setup();
     let cluster = Cluster::connect(&config.kafka)?;
     let counts = match cluster.partition_counts() {
         Ok(counts) => counts,
@@ -49,21 +49,21 @@ pub fn run(mut config: Config) -> Result<()> {
     };
     findings.report("brokers", Ok(format!("{} answer", config.kafka.brokers)))?;
 
-    for (topic, purpose) in topics::all(&config) {
+    for (topic, purpose) in topics::all(&setup) {
         let result = match counts.get(topic) {
             Some(num_partitions) => check_topic(&config, topic, *num_partitions, purpose),
             None => Err(anyhow::anyhow!("missing, or hidden from this user; `jobsizer run` creates it if it may")),
         };
         findings.report(&format!("topic {topic}"), result)?;
     }
-    if let Ok(layout) = cluster.layout(&config) {
+    if let Ok(layout) = cluster.layout(&setup) {
         findings
-            .report("cleanup policies", cluster.check_cleanup(&config).map(|()| "nothing needed is deleted".into()))?;
+            .report("cleanup policies", cluster.check_cleanup(&setup).map(|()| "nothing needed is deleted".into()))?;
         findings.report(
             "partition counts and versions",
-            cluster.check_contents(&config, layout).map(|()| "as they were written".into()),
+            cluster.check_contents(&setup, layout).map(|()| "as they were written".into()),
         )?;
-        let num_in_force = super::controls::read(&config)
+        let num_in_force = crate::kafka::controls::read_all(&setup)
             .map(|controls| controls.iter().filter(|control| control.is_in_force(clock::now_s())).count());
         findings.report("controls", num_in_force.map(|count| format!("{count} in force")))?;
     }
@@ -72,7 +72,7 @@ pub fn run(mut config: Config) -> Result<()> {
 }
 
 fn check_topic(config: &Config, topic: &str, num_partitions: i32, purpose: Purpose) -> Result<String> {
-    let reader = Reader::new(&config.records, config.window.max_age)?;
+    let reader = config.reader()?;
     let mut summary = Summary::default();
     let mut num_read = 0;
     Tail::open_at(&config.kafka, topic, 0..num_partitions, Offset::OffsetTail(SAMPLE_A_PARTITION))?.catch_up(

@@ -1,20 +1,22 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use rdkafka::Offset;
 use strum::IntoEnumIterator;
 
-use crate::advice::Advisor;
-use crate::advice::controls::Controls;
-use crate::config::{Config, PolicyName};
+use crate::config::Config;
+use crate::engine::view::TaskCopy;
+use crate::engine::{Delivery, Engine};
 use crate::files;
+use crate::kafka::settings::KafkaSetup;
 use crate::kafka::tail::Tail;
-use crate::kafka::{cluster, partition_of, wire};
-use crate::records::task::{System, TaskKey};
+use crate::kafka::{cluster, controls, partition_of, wire};
+use crate::model::control::by_operator;
+use crate::model::task::{System, TaskKey};
+use crate::policy::settings::PolicyName;
 use crate::report::task::TaskReport;
 use crate::runtime::clock;
-use crate::window::Window;
 
 /// Shows a task's jobs, what was left out, and each step to each number
 #[derive(clap::Args)]
@@ -28,7 +30,7 @@ pub struct Args {
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The policy to explain, whatever the configuration says
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = super::policy_name())]
     policy: Option<PolicyName>,
 }
 
@@ -41,28 +43,27 @@ impl Args {
     pub fn run(self, mut config: Config) -> Result<()> {
         config.policy = config.policy.named(self.policy);
         let keys = candidates(&self.task);
-        let (windows, controls, summary) = if self.files.is_empty() {
+        if self.files.is_empty() {
             config.window.use_service_age();
-            let controls = super::controls::read(&config)?;
-            (from_kafka(&config, &keys, &controls)?, controls, None)
+        }
+        let mut engine = Engine::whole(&config.engine());
+        let mut summary = None;
+        if self.files.is_empty() {
+            fill_from_kafka(&mut engine, &config.kafka_setup(), &keys)?;
         } else {
-            let (windows, summary) = files::windows(&self.files, &config, |key| keys.contains(key))?;
-            (windows, Controls::default(), Some(summary))
-        };
-        let (advisor, now_s) = (Advisor::new(&config), clock::now_s());
-        for (key, window) in &windows {
-            let effects = controls.effects(key, now_s);
-            super::print(TaskReport::new(|trail| advisor.assess(key, window, &effects, Some(now_s), trail)))?;
-            if let Some(reason) = effects.frozen {
-                super::print(format!(
-                    "The published advice may differ: it is {}",
-                    crate::advice::by_operator("frozen", reason)
-                ))?;
+            summary = Some(files::fill(&mut engine, &self.files, &config.reader()?, |key| keys.contains(key))?);
+        }
+        let now_s = Some(clock::now_s());
+        let tasks: Vec<TaskCopy> = keys.iter().filter_map(|key| engine.view().task(key, now_s).found()).collect();
+        for task in &tasks {
+            super::print(TaskReport::new(task))?;
+            if let Some(reason) = &task.effects.frozen {
+                super::print(format!("The published advice may differ: it is {}", by_operator("frozen", reason)))?;
             }
         }
         summary.map_or(Ok(()), |summary| summary.finish())?;
         ensure!(
-            !windows.is_empty(),
+            !tasks.is_empty(),
             "no task is named {:?}; `jobsizer advise` and the status page list the names",
             self.task
         );
@@ -70,19 +71,19 @@ impl Args {
     }
 }
 
-fn from_kafka(config: &Config, keys: &BTreeSet<TaskKey>, controls: &Controls) -> Result<Vec<(TaskKey, Window)>> {
-    let topic = &config.topics.observations;
-    let num_partitions = cluster::count_partitions(&config.kafka, topic)?;
-    let pinned = controls.pins(clock::now_s()).filter(|(key, is_in_force)| *is_in_force && keys.contains(*key));
-    let mut windows: BTreeMap<TaskKey, Window> = pinned.map(|(key, _)| (key.clone(), Window::default())).collect();
+fn fill_from_kafka(engine: &mut Engine, setup: &KafkaSetup, keys: &BTreeSet<TaskKey>) -> Result<()> {
+    for control in controls::read_all(setup)?.iter() {
+        engine.set_control(control.clone());
+    }
+    let topic = &setup.topics.observations;
+    let num_partitions = cluster::count_partitions(&setup.kafka, topic)?;
     let partitions = keys.iter().map(|key| partition_of(key.as_str(), num_partitions));
-    Tail::open_at(&config.kafka, topic, partitions, Offset::Beginning)?.catch_up(|message| {
-        if let Some(decoded) = wire::decode(message, num_partitions)?
-            && let Some(key) = keys.get(decoded.task_key)
+    Tail::open_at(&setup.kafka, topic, partitions, Offset::Beginning)?.catch_up(|message| {
+        if let Some(decoded) = wire::decode(message, num_partitions)?.filter(|decoded| keys.contains(decoded.task_key))
         {
-            windows.entry(key.clone()).or_default().insert(decoded.sample, &config.window);
+            let taken = engine.observe(Engine::ONLY_SHARD, decoded.task_key, decoded.sample, Delivery::Replayed);
+            taken.expect("the key is a task's, and the engine owns every task");
         }
         Ok(())
-    })?;
-    Ok(windows.into_iter().collect())
+    })
 }

@@ -3,13 +3,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::agent::schedd;
+use crate::apply::htcondor::schedd;
 use crate::config::Config;
 use crate::files::follow::{self, Positions};
 use crate::files::summary::Summary;
 use crate::files::{self, project};
 use crate::kafka::cluster::Cluster;
-use crate::kafka::outbox::{Interrupted, Letter, Outbox};
+use crate::kafka::outbox::{Interrupted, Outbox, Outgoing};
 use crate::kafka::topics::Purpose;
 use crate::records::Reader;
 use crate::runtime::clock::Timer;
@@ -53,7 +53,7 @@ impl Args {
         if self.follow { follow::check(&self.files) } else { files::expand(&self.files).map(drop) }?;
         let stop = if self.follow { Stop::on_signal()? } else { Stop::default() };
         let cluster = Cluster::connect(&config.kafka)?;
-        while let Err(error) = cluster.create_missing(config, |purpose| purpose == Purpose::Input) {
+        while let Err(error) = cluster.create_missing(&config.kafka_setup(), |purpose| purpose == Purpose::Input) {
             ensure!(self.follow, "{error:#}");
             tracing::warn!("{error:#}; trying again");
             if !stop.sleep(LOOK_EVERY) {
@@ -62,15 +62,14 @@ impl Args {
         }
         drop(cluster);
 
-        let (reader, outbox) =
-            (Reader::new(&config.records, config.window.max_age)?, Outbox::new(&config.kafka, stop.clone())?);
+        let (reader, outbox) = (config.reader()?, Outbox::new(&config.kafka, stop.clone())?);
         let mut feeder = Feeder { reader, outbox, topic, summary: Summary::default() };
         if self.follow {
             let result = self.follow(&mut feeder, &stop);
             eprintln!("{}", feeder.summary);
             return result.or_else(|error| if error.is::<Interrupted>() { Ok(()) } else { Err(error) });
         }
-        let sink = feeder.summary.forward(|json| feeder.outbox.send(Letter::to(topic).payload(json.as_bytes())));
+        let sink = feeder.summary.forward(|json| feeder.outbox.send(Outgoing::to(topic).payload(json.as_bytes())));
         files::scan(&self.files, &feeder.reader, project(&feeder.reader), sink)?;
         feeder.outbox.wait_for_acknowledgement()?;
         feeder.summary.finish()
@@ -102,7 +101,7 @@ impl Args {
 impl Feeder<'_> {
     fn send(&mut self, origin: &Path, bytes: &[u8]) -> Result<()> {
         let num_rejected = self.summary.num_rejected();
-        let sink = self.summary.forward(|json| self.outbox.send(Letter::to(self.topic).payload(json.as_bytes())));
+        let sink = self.summary.forward(|json| self.outbox.send(Outgoing::to(self.topic).payload(json.as_bytes())));
         files::scan_bytes(origin, bytes, &self.reader, project(&self.reader), sink)?;
         if self.summary.num_rejected() > num_rejected {
             tracing::warn!(from = %origin.display(), count = self.summary.num_rejected() - num_rejected, "bad records; `jobsizer advise` on the file says why");

@@ -17,9 +17,12 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, Parser, Subcommand};
+use strum::VariantNames;
 
-use crate::advice::update::Update;
+use crate::model::update::Update;
+use crate::policy::settings::PolicyName;
 use crate::runtime::logging;
 use crate::{config, kafka, report};
 
@@ -105,6 +108,10 @@ pub fn run() -> Result<()> {
             Ok(io::stdout().write_all(&script)?)
         }
     }
+}
+
+fn policy_name() -> impl TypedValueParser<Value = PolicyName> {
+    PossibleValuesParser::new(PolicyName::VARIANTS).try_map(|name| name.parse::<PolicyName>())
 }
 
 /// Unlike `println!`, this does not panic when the reader has gone.

@@ -2,9 +2,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use crate::agent::book::Book;
+use crate::apply::dirac;
+use crate::apply::htcondor::book::Book;
+use crate::apply::htcondor::job_router;
 use crate::config::Config;
-use crate::render::{dirac, job_router};
 use crate::runtime::clock;
 
 const EXAMPLES: &str = "\

@@ -2,7 +2,7 @@ use anyhow::{Result, ensure};
 
 use crate::config::Config;
 use crate::kafka::cluster::{Cluster, count_partitions};
-use crate::kafka::outbox::{Letter, Outbox};
+use crate::kafka::outbox::{Outbox, Outgoing};
 use crate::kafka::tail::Tail;
 use crate::kafka::topics::Purpose;
 use crate::kafka::{partition_of, wire};
@@ -25,7 +25,8 @@ impl Args {
         let to = &config.topics.observations;
         ensure!(self.from != *to, "set topics.observations to the name of a new topic");
         let mut old = Tail::open(&config.kafka, &self.from)?;
-        Cluster::connect(&config.kafka)?.create_missing(config, |purpose| purpose == Purpose::Observations)?;
+        Cluster::connect(&config.kafka)?
+            .create_missing(&config.kafka_setup(), |purpose| purpose == Purpose::Observations)?;
         let num_partitions = count_partitions(&config.kafka, to)?;
         let outbox = Outbox::new(&config.kafka, Stop::default())?;
         let (mut encoded, mut num_copied) = (wire::Encoded::default(), 0_u64);
@@ -35,11 +36,11 @@ impl Args {
             };
             encoded.set(decoded.task_key, &decoded.sample, num_partitions);
             num_copied += 1;
-            let letter = Letter::to(to)
+            let outgoing = Outgoing::to(to)
                 .key(&encoded.key)
                 .payload(&encoded.value)
                 .partition(partition_of(decoded.task_key, num_partitions));
-            outbox.send(Letter { timestamp: rdkafka::Message::timestamp(message).to_millis(), ..letter })
+            outbox.send(Outgoing { timestamp: rdkafka::Message::timestamp(message).to_millis(), ..outgoing })
         })?;
         outbox.wait_for_acknowledgement()?;
         super::print(format!("copied {num_copied} observations to the {num_partitions} partitions of {to}"))

@@ -1,8 +1,9 @@
 use anyhow::Result;
 
-use crate::config::{Config, Role};
+use crate::config::Config;
+use crate::kafka::service::{Broker, Service};
+use crate::kafka::settings::Role;
 use crate::runtime::stop::Stop;
-use crate::service::{Broker, Service};
 
 /// The service: job records in, sizing updates out
 #[derive(clap::Args)]
@@ -21,7 +22,7 @@ impl Args {
         config.service.listen = self.listen.unwrap_or(config.service.listen);
         config.service.role = self.role.unwrap_or(config.service.role);
         config.window.use_service_age();
-        Service::start(config, Broker::Real, Stop::on_signal()?)?.wait()?;
+        Service::start(config.service_setup()?, Broker::Real, Stop::on_signal()?)?.wait()?;
         tracing::info!("stopped");
         Ok(())
     }

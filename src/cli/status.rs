@@ -3,11 +3,12 @@ use chrono::{DateTime, Utc};
 use rdkafka::{Message, Offset};
 use serde::Serialize;
 
-use crate::advice::controls::{Control, Kind};
-use crate::advice::update::{Update, time_of};
 use crate::config::Config;
+use crate::kafka;
 use crate::kafka::cluster::Cluster;
 use crate::kafka::tail::Tail;
+use crate::model::control::Control;
+use crate::model::update::{Update, time_of};
 use crate::report::table::{self, ADVICE_HEADER, advice_row};
 use crate::runtime::clock;
 
@@ -40,7 +41,7 @@ struct Change {
 
 impl Args {
     pub fn run(self, config: &Config) -> Result<()> {
-        let all = super::controls::read(config)?;
+        let all = kafka::controls::read_all(&config.kafka_setup())?;
         let mut recent_controls: Vec<&Control> = all.iter().collect();
         recent_controls.sort_by_key(|control| std::cmp::Reverse(control.issued_at));
         let controls = recent_controls.iter().copied().filter(|control| control.is_in_force(clock::now_s())).collect();
@@ -54,7 +55,7 @@ impl Args {
             [("Controls in force", &status.controls), ("Recent changes of controls", &status.recent_controls)]
         {
             let lines: String =
-                controls.iter().map(|control| format!("\n  {}  {}", control.issued_at, describe(control))).collect();
+                controls.iter().map(|control| format!("\n  {}  {control}", control.issued_at)).collect();
             super::print(format!("{title}{}\n", if lines.is_empty() { ": none" } else { &lines }))?;
         }
         let rows = status.recent_updates.iter().map(|Change { at, key, update }| {
@@ -66,28 +67,6 @@ impl Args {
             table::render(&[&["published"][..], &ADVICE_HEADER].concat(), 2, rows)
         ))
     }
-}
-
-pub fn describe(control: &Control) -> String {
-    let what = match &control.kind {
-        Kind::Pin(pin) => {
-            let wall = pin.wall_minutes.map(|minutes| format!("{minutes} min"));
-            let memory = pin.memory_mb.map(|mb| format!("{mb} MB"));
-            let cores = pin.cores.map(|(min, max)| format!("{min} to {max} cores"));
-            format!(
-                "pin {} at {} until {}",
-                pin.task,
-                [wall, memory, cores].into_iter().flatten().collect::<Vec<_>>().join(", "),
-                pin.expires_at
-            )
-        }
-        Kind::ExcludeTasks { pattern } => format!("exclude {pattern}"),
-        Kind::ExcludeSite { site } => format!("exclude site {site}"),
-        Kind::Reset { pattern, before } => format!("reset {pattern} before {before}"),
-        Kind::Freeze { pattern } => format!("freeze {pattern}"),
-    };
-    let reason = if control.reason.is_empty() { String::new() } else { format!(" ({})", control.reason) };
-    format!("{}{what}{reason}", if control.lifted { "undone: " } else { "" })
 }
 
 fn recent_updates(config: &Config, count: u16) -> Result<Vec<Change>> {

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
 use super::Config;
-use crate::records::Reader;
 
 const ENV_PREFIX: &str = "JOBSIZER_";
 const FILE_VARIABLE: &str = "JOBSIZER_CONFIG";
@@ -31,11 +30,11 @@ pub fn load(file: Option<&Path>, variables: &[(String, String)], settings: &[Str
         set(&mut table, &defaults, key.trim(), value.trim()).with_context(|| format!("--set {key}"))?;
     }
     let config: Config = from_table(table).context("configuration")?;
-    check(&config).context("configuration")?;
+    config.check().context("configuration")?;
     Ok(config)
 }
 
-pub(super) fn from_table<T: DeserializeOwned>(table: Table) -> Result<T> {
+fn from_table<T: DeserializeOwned>(table: Table) -> Result<T> {
     serde_path_to_error::deserialize(table).map_err(|error| anyhow!("{}: {}", error.path(), error.inner().message()))
 }
 
@@ -114,33 +113,10 @@ fn set(table: &mut Table, defaults: &Table, key: &str, text: &str) -> Result<()>
     Ok(())
 }
 
-fn check(config: &Config) -> Result<()> {
-    let (topics, window) = (&config.topics, &config.window);
-    ensure!(!topics.inputs.is_empty(), "topics.inputs is empty");
-    ensure!(topics.partitions > 0, "topics.partitions must be at least 1");
-    let mut names: Vec<_> = topics.inputs.iter().map(String::as_str).chain(topics.own()).collect();
-    names.sort();
-    if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
-        bail!("topic {} is named twice in [topics]", pair[0]);
-    }
-    for (key, value) in
-        [("max_jobs", window.max_jobs), ("max_running", window.max_running), ("max_tasks", window.max_tasks)]
-    {
-        ensure!(value > 0, "window.{key} must be at least 1");
-    }
-    ensure!((0.0..1.0).contains(&config.publish.damping), "publish.damping is a share below 1, such as 0.1");
-    ensure!(
-        (1..=u32::MAX.into()).contains(&config.publish.ttl.as_secs()),
-        "publish.ttl must be between 1 second and 136 years"
-    );
-    config.apply.check()?;
-    Reader::new(&config.records, None).map(drop)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::PolicyName;
+    use crate::policy::settings::PolicyName;
 
     fn from_text(text: &[u8]) -> Result<Config> {
         let file = tempfile::NamedTempFile::new().unwrap();

@@ -11,14 +11,14 @@ use rdkafka::Message;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
 
-use crate::advice::update::Update;
-use crate::config::{Config, KafkaConfig, Role, TopicsConfig};
-use crate::kafka::outbox::{Letter, Outbox};
+use crate::config::Config;
+use crate::kafka::outbox::{Outbox, Outgoing};
+use crate::kafka::service::{Broker, Service};
+use crate::kafka::settings::{KafkaConfig, Role, TopicsConfig};
 use crate::kafka::tail::Tail;
 use crate::kafka::topics;
+use crate::model::update::Update;
 use crate::runtime::stop::Stop;
-use crate::service::tasks::Tasks;
-use crate::service::{Broker, Service};
 
 /// A partition of the embedded broker keeps 5 MiB and silently drops what is older, so the
 /// pipeline is left to drain each time that this much has been sent.
@@ -42,13 +42,14 @@ impl Demo {
         config.kafka = KafkaConfig { brokers: cluster.bootstrap_servers(), ..KafkaConfig::default() };
         config.kafka.properties.0.insert("fetch.wait.max.ms".into(), "10".into());
         (config.topics, config.service.role) = (TopicsConfig::default(), Role::All);
-        for (name, purpose) in topics::all(&config) {
-            cluster.create_topic(name, topics::partitions_to_create(&config, purpose), 1)?;
+        let setup = config.kafka_setup();
+        for (name, purpose) in topics::all(&setup) {
+            cluster.create_topic(name, topics::partitions_to_create(&setup, purpose), 1)?;
         }
         Ok(Self {
             outbox: Outbox::new(&config.kafka, stop.clone())?,
             updates: Tail::open(&config.kafka, &config.topics.updates)?,
-            service: Service::start(config, Broker::Embedded, stop)?,
+            service: Service::start(config.service_setup()?, Broker::Embedded, stop)?,
             read_back: Default::default(),
             num_sent: 0,
             num_undrained_bytes: 0,
@@ -57,20 +58,20 @@ impl Demo {
     }
 
     pub fn send(&mut self, record: &str) -> Result<()> {
-        self.outbox.send(Letter::to(&self.service.shared.config.topics.inputs[0]).payload(record.as_bytes()))?;
+        self.outbox.send(Outgoing::to(&self.service.shared.setup.topics.inputs[0]).payload(record.as_bytes()))?;
         self.num_sent += 1;
         self.num_undrained_bytes += record.len();
         if self.num_undrained_bytes >= PACE_BYTES { self.drain() } else { Ok(()) }
     }
 
-    /// Publishing is held until all the input is in, so that damping hides none of it.
+    /// Publishing is paused until all the input is in, so that damping hides none of it.
     pub fn finish(&mut self) -> Result<Vec<Update>> {
         self.drain()?;
         let shared = self.service.shared.clone();
-        shared.is_held.store(false, Ordering::Relaxed);
+        shared.is_paused.store(false, Ordering::Relaxed);
         self.wait_until(|demo| {
-            let is_idle = shared.ask(Tasks::is_idle).blocking_recv().unwrap_or(false);
-            is_idle && demo.read_back.1 >= shared.metrics.num_updates()
+            let is_idle = shared.questions.ask(|engine| engine.is_idle()).blocking_recv().unwrap_or(false);
+            is_idle && demo.read_back.1 >= shared.metrics.sizing.num_updates()
         })?;
         Ok(std::mem::take(&mut self.read_back.0).into_values().collect())
     }
@@ -78,9 +79,10 @@ impl Demo {
     fn drain(&mut self) -> Result<()> {
         self.outbox.wait_for_acknowledgement()?;
         self.num_undrained_bytes = 0;
-        let metrics = self.service.shared.metrics.clone();
+        let shared = self.service.shared.clone();
+        let metrics = &shared.metrics;
         self.wait_until(|demo| {
-            metrics.num_records() >= demo.num_sent
+            metrics.records.num_records() >= demo.num_sent
                 && metrics.observations_read.get() >= metrics.observations_written.get()
         })
     }

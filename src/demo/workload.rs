@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use serde_json::{Value, json};
 
-use crate::policy::steps::efficiency;
+use crate::model::scaling::efficiency;
 
 const SPAN_S: f64 = 48.0 * 3600.0;
 const FAILURE_RATE: f64 = 0.03;
@@ -68,7 +68,7 @@ fn job_ad(profile: &Profile, cluster: u32, now_s: i64, rng: &mut StdRng) -> Valu
     ad["RemoteUserCpu"] =
         (wall_s as f64 * f64::from(cores) * efficiency(profile.serial_fraction, cores) * cpu_noise).round().into();
     ad["ResidentSetSize_RAW"] = ((peak_mb.min(memory_mb.into()) * 1024.0) as u64).into();
-    if is_crab && crate::records::sample::as_schedd_rounds_mb(peak_mb) > memory_mb.into() {
+    if is_crab && crate::model::rounding::as_schedd_rounds_mb(peak_mb) > memory_mb.into() {
         (ad["JobStatus"], ad["RemoveReason"]) = (3.into(), "Removed due to memory use".into());
     } else {
         (ad["JobStatus"], ad["ExitCode"]) = (4.into(), if has_failed { 84 } else { 0 }.into());

@@ -2,9 +2,9 @@
 
 use strum::IntoEnumIterator;
 
-use crate::config::{DecimalMark, RecordsConfig};
 use crate::records::Reader;
 use crate::records::attr::{Attr, Slot};
+use crate::records::settings::{DecimalMark, RecordsConfig};
 use crate::records::syntax::dates::{self, DateError, DateOrder};
 
 const MARK_REMEDY: &str = "set records.decimal_mark to \"point\" or \"comma\"";
@@ -13,13 +13,13 @@ const DIGITS_REMEDY: &str = "a spreadsheet has cut its digits; format the column
 const GROUPING: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}'];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum CellType {
     Text,
     Number,
     Time,
 }
 
-impl Kind {
+impl CellType {
     pub fn of(slot: Slot, reader: &Reader) -> Self {
         match Attr::iter().find(|attr| attr.is_generic() && reader.slot_of(*attr) == slot) {
             None | Some(Attr::task | Attr::job_id) => Self::Text,
@@ -41,11 +41,13 @@ impl Conventions {
         Self { mark: config.decimal_mark, order: config.date_order, is_point_likely: separator == b',' }
     }
 
-    pub fn learn(&mut self, kind: Kind, cell: &str) {
-        if kind != Kind::Text && self.mark == DecimalMark::Auto {
+    pub fn learn(&mut self, kind: CellType, cell: &str) {
+        if kind != CellType::Text && self.mark == DecimalMark::Auto {
             self.mark = ungrouped(cell).and_then(|number| evident_mark(&number)).unwrap_or_default();
         }
-        if kind == Kind::Time && self.order == DateOrder::Auto && cell.bytes().take(3).any(|byte| b"/-".contains(&byte))
+        if kind == CellType::Time
+            && self.order == DateOrder::Auto
+            && cell.bytes().take(3).any(|byte| b"/-".contains(&byte))
         {
             self.order = dates::evident_order(cell).unwrap_or_default();
         }
@@ -53,14 +55,14 @@ impl Conventions {
 
     /// The cell as a JSON record would have it or, if it is ambiguous, what to do about that.
     /// An unreadable cell is passed on as it is, for the reader to count.
-    pub fn plain(&self, kind: Kind, cell: &str) -> Result<String, &'static str> {
+    pub fn plain(&self, kind: CellType, cell: &str) -> Result<String, &'static str> {
         match (kind, ungrouped(cell)) {
-            (Kind::Text, _) | (Kind::Number, None) => Ok(cell.to_owned()),
-            (Kind::Time, Some(number)) if number.find(['e', 'E']).is_some_and(|num_digits| num_digits < 9) => {
+            (CellType::Text, _) | (CellType::Number, None) => Ok(cell.to_owned()),
+            (CellType::Time, Some(number)) if number.find(['e', 'E']).is_some_and(|num_digits| num_digits < 9) => {
                 Err(DIGITS_REMEDY)
             }
             (_, Some(number)) => self.plain_number(number),
-            (Kind::Time, None) => match dates::to_epoch_s(cell, self.order) {
+            (CellType::Time, None) => match dates::to_epoch_s(cell, self.order) {
                 Ok(epoch_s) => Ok(epoch_s.to_string()),
                 Err(DateError::Ambiguous) => Err(dates::ORDER_REMEDY),
                 Err(DateError::Unreadable) if self.order != DateOrder::Auto && dates::evident_order(cell).is_some() => {

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use csv_core::{ReadRecordResult, ReaderBuilder};
 use strum::IntoEnumIterator;
 
-use super::csv_cells::{Conventions, Kind};
+use super::csv_cells::{CellType, Conventions};
 use super::frames::read_line;
 use super::{Frame, Frames};
 use crate::records::attr::{Attr, Slot};
@@ -100,7 +100,7 @@ fn tidy(cell: &[u8]) -> String {
 struct Column {
     index: usize,
     name: String,
-    kind: Kind,
+    kind: CellType,
 }
 
 pub struct CsvRows<R> {
@@ -126,7 +126,7 @@ impl<R: BufRead> CsvRows<R> {
             if columns.iter().any(|column| column.name == name) {
                 bail!("line {}: two columns are named {name}; remove or rename one", header.line);
             }
-            columns.push(Column { index, name: name.to_owned(), kind: Kind::of(slot, reader) });
+            columns.push(Column { index, name: name.to_owned(), kind: CellType::of(slot, reader) });
         }
         if !ignored.is_empty() {
             tracing::warn!(columns = ?ignored, "ignoring CSV columns; [records.attributes] maps other names");

@@ -4,9 +4,9 @@ mod csv_cells;
 mod csv_rows;
 pub mod follow;
 mod frames;
+mod observe;
 mod open;
 pub mod summary;
-mod windows;
 
 use std::io::BufRead;
 use std::ops::Range;
@@ -20,8 +20,8 @@ use rayon::prelude::*;
 
 use self::csv_rows::CsvRows;
 use self::frames::{ClassAdFrames, JsonFrames};
+pub use self::observe::{fill, observe};
 pub use self::open::{expand, open};
-pub use self::windows::{observe, windows};
 use crate::records::reason::{Fault, Rejection};
 use crate::records::record::Record;
 use crate::records::{Reader, Reading};

@@ -5,9 +5,9 @@ use std::fmt;
 use std::hash::BuildHasher;
 
 use super::{Origin, Sink};
-use crate::plural::counted;
+use crate::model::sample::Stage;
+use crate::model::words::counted;
 use crate::records::reason::{Rejection, Unused};
-use crate::records::sample::Stage;
 use crate::records::{Observation, Reading};
 
 #[derive(Debug, Default)]
@@ -15,13 +15,13 @@ pub struct Summary {
     num_read: u64,
     num_used: u64,
     /// By kind and reason: how many, and where and why the first was.
-    left_out: BTreeMap<(Kind, &'static str), (u64, String)>,
+    left_out: BTreeMap<(Fate, &'static str), (u64, String)>,
     seen: foldhash::HashSet<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-enum Kind {
+enum Fate {
     Repeated,
     Skipped,
     Rejected,
@@ -33,16 +33,16 @@ impl Summary {
     pub fn count(&mut self, origin: Origin, reading: &Reading, is_repeat: bool) {
         self.num_read += 1;
         match &reading.result {
-            Ok(_) if is_repeat => self.note(Kind::Repeated, "same_job", origin, ""),
+            Ok(_) if is_repeat => self.note(Fate::Repeated, "same_job", origin, ""),
             Ok(observation) => {
                 self.num_used += 1;
                 for dropped in &observation.dropped {
-                    self.note(Kind::Dropped, dropped.into(), origin, "the value is absent, unreadable or impossible");
+                    self.note(Fate::Dropped, dropped.into(), origin, "the value is absent, unreadable or impossible");
                 }
             }
-            Err(Unused::Skipped(skip)) => self.note(Kind::Skipped, skip.into(), origin, ""),
+            Err(Unused::Skipped(skip)) => self.note(Fate::Skipped, skip.into(), origin, ""),
             Err(Unused::Rejected(rejection)) => {
-                self.note(Kind::Rejected, rejection.fault.into(), origin, &rejection.detail)
+                self.note(Fate::Rejected, rejection.fault.into(), origin, &rejection.detail)
             }
         }
     }
@@ -74,7 +74,7 @@ impl Summary {
     }
 
     pub fn num_rejected(&self) -> u64 {
-        self.total(Kind::Rejected)
+        self.total(Fate::Rejected)
     }
 
     /// Prints the summary, and fails if it shows that nothing was usable.
@@ -87,11 +87,11 @@ impl Summary {
         Ok(())
     }
 
-    fn total(&self, wanted: Kind) -> u64 {
+    fn total(&self, wanted: Fate) -> u64 {
         self.left_out.iter().filter(|((kind, _), _)| *kind == wanted).map(|(_, (count, _))| count).sum()
     }
 
-    fn note(&mut self, kind: Kind, reason: &'static str, origin: Origin, detail: &str) {
+    fn note(&mut self, kind: Fate, reason: &'static str, origin: Origin, detail: &str) {
         let first = || {
             format!("{}:{}{}{detail}", origin.path.display(), origin.line, if detail.is_empty() { "" } else { ": " })
         };
@@ -102,7 +102,7 @@ impl Summary {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} read: {} used", counted(self.num_read, "record"), self.num_used)?;
-        for kind in [Kind::Repeated, Kind::Skipped, Kind::Rejected] {
+        for kind in [Fate::Repeated, Fate::Skipped, Fate::Rejected] {
             write!(f, ", {} {kind}", self.total(kind))?;
         }
         for ((kind, reason), (count, first)) in &self.left_out {

@@ -4,20 +4,16 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use rdkafka::{Message, Offset};
 
 use super::cluster::Cluster;
+use super::settings::KafkaSetup;
 use super::tail::Tail;
-use super::topics::{Layout, least_retention};
+use super::topics::Layout;
+use super::unfit::Unfit;
 use super::{headers, wire};
-use crate::config::Config;
-
-/// A fault that waiting will not cure. The message holds the remedy.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Unfit(pub String);
 
 impl Cluster {
     /// Fails with [`Unfit`] if a topic has gone, or its keys have moved, since `layout` was read.
-    pub fn check_unchanged(&self, config: &Config, layout: Layout) -> Result<()> {
-        let (counts, topics) = (self.partition_counts()?, &config.topics);
+    pub fn check_unchanged(&self, setup: &KafkaSetup, layout: Layout) -> Result<()> {
+        let (counts, topics) = (self.partition_counts()?, &setup.topics);
         // What a sizer remembers of a topic is no longer true of one that is created in its place.
         let count = |topic: &String| {
             counts.get(topic).copied().with_context(|| {
@@ -30,17 +26,17 @@ impl Cluster {
             (count(&topics.observations)?, count(&topics.updates)?, count(&topics.controls)?);
         ensure!(
             observations == layout.observations,
-            wire::changed_partition_count(&topics.observations, layout.observations, observations)
+            Unfit::observation_partitions_changed(&topics.observations, layout.observations, observations)
         );
-        ensure!(updates == layout.updates, changed_update_partitions(&topics.updates, layout.updates, updates));
+        ensure!(updates == layout.updates, Unfit::update_partitions_changed(&topics.updates, layout.updates, updates));
         Ok(())
     }
 
     /// Fails with [`Unfit`] if a cleanup policy would lose data.
-    pub fn check_cleanup(&self, config: &Config) -> Result<()> {
-        let topics = &config.topics;
+    pub fn check_cleanup(&self, setup: &KafkaSetup) -> Result<()> {
+        let topics = &setup.topics;
         let needs =
-            [(&topics.observations, Some(least_retention(config))), (&topics.updates, None), (&topics.controls, None)];
+            [(&topics.observations, Some(setup.least_retention)), (&topics.updates, None), (&topics.controls, None)];
         let described = self.describe(&needs.map(|(topic, _)| topic.as_str()))?;
         for ((topic, needed), settings) in needs.into_iter().zip(described) {
             let settings = settings.map_err(|code| anyhow!("cannot describe topic {topic}: {code}"))?;
@@ -71,8 +67,8 @@ impl Cluster {
 
     /// Fails with [`Unfit`] if the topics were written under other partition counts. This runs
     /// before anything is written, so that a mistake damages nothing.
-    pub fn check_contents(&self, config: &Config, layout: Layout) -> Result<()> {
-        let topics = &config.topics;
+    pub fn check_contents(&self, setup: &KafkaSetup, layout: Layout) -> Result<()> {
+        let topics = &setup.topics;
         let mut observations =
             Tail::open_at(&self.kafka, &topics.observations, 0..layout.observations, Offset::OffsetTail(1))?;
         let mut updates = Tail::open_at(&self.kafka, &topics.updates, 0..layout.updates, Offset::OffsetTail(1))?;
@@ -83,14 +79,9 @@ impl Cluster {
 
 pub fn check_update_partitions(message: &impl Message, num_partitions: i32) -> Result<()> {
     match headers::num_partitions(message) {
-        Some(old) if old != num_partitions => bail!(changed_update_partitions(message.topic(), old, num_partitions)),
+        Some(old) if old != num_partitions => {
+            bail!(Unfit::update_partitions_changed(message.topic(), old, num_partitions))
+        }
         _ => Ok(()),
     }
-}
-
-fn changed_update_partitions(topic: &str, old: i32, new: i32) -> Unfit {
-    Unfit(format!(
-        "topic {topic} has {new} partitions and was written with {old}, so agents could read a task's advice out of order. \
-         Delete the topic, or name a new one in topics.updates: the sizers fill it again"
-    ))
 }

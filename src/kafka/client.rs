@@ -9,7 +9,7 @@ use rdkafka::config::{ClientConfig, FromClientConfigAndContext, RDKafkaLogLevel}
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
-use crate::config::KafkaConfig;
+use crate::kafka::settings::KafkaConfig;
 use crate::runtime::logging::Throttle;
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -73,7 +73,7 @@ const CONSUMER: &[(&str, &str)] = &[
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum ClientRole {
     Producer,
     Consumer,
     Admin,
@@ -90,16 +90,16 @@ pub fn check_properties(kafka: &KafkaConfig) -> Result<()> {
     settings.create_native_config().map(drop).map_err(|error| without_secrets(&error, kafka))
 }
 
-/// `extra` adds to the defaults of the `kind`, and the user's properties come last.
-pub fn create<T, C>(kafka: &KafkaConfig, kind: Kind, extra: &[(&str, &str)], context: C) -> Result<T>
+/// `extra` adds to the defaults of the `role`, and the user's properties come last.
+pub fn create<T, C>(kafka: &KafkaConfig, role: ClientRole, extra: &[(&str, &str)], context: C) -> Result<T>
 where
     T: FromClientConfigAndContext<C>,
     C: ClientContext,
 {
-    let defaults = match kind {
-        Kind::Producer => PRODUCER,
-        Kind::Consumer => CONSUMER,
-        Kind::Admin => &[],
+    let defaults = match role {
+        ClientRole::Producer => PRODUCER,
+        ClientRole::Consumer => CONSUMER,
+        ClientRole::Admin => &[],
     };
     let common = [
         ("bootstrap.servers", kafka.brokers.as_str()),
@@ -218,7 +218,7 @@ mod tests {
     fn a_larger_message_size_does_not_clash_with_the_small_fetches() {
         let mut kafka = KafkaConfig { brokers: String::new(), ..KafkaConfig::default() };
         kafka.properties.0.insert("message.max.bytes".into(), "5000000".into());
-        let consumer: Result<BaseConsumer<Logs>> = create(&kafka, Kind::Consumer, &[], Logs::new(&kafka));
+        let consumer: Result<BaseConsumer<Logs>> = create(&kafka, ClientRole::Consumer, &[], Logs::new(&kafka));
         assert_eq!(consumer.err().map(|error| error.to_string()), None);
     }
 

@@ -9,9 +9,10 @@ use rdkafka::admin::{AdminClient, AdminOptions, ConfigResourceResult, NewTopic, 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::client::{self, Kind, Logs, REQUEST_TIMEOUT};
+use super::client::{self, ClientRole, Logs, REQUEST_TIMEOUT};
+use super::settings::KafkaSetup;
 use super::topics::{self, Layout, Purpose};
-use crate::config::{Config, KafkaConfig};
+use crate::kafka::settings::KafkaConfig;
 
 pub fn count_partitions(kafka: &KafkaConfig, topic: &str) -> Result<i32> {
     let found = Cluster::connect(kafka)?.partition_counts()?.remove(topic);
@@ -26,7 +27,7 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn connect(kafka: &KafkaConfig) -> Result<Self> {
-        Ok(Self { kafka: kafka.clone(), observer: client::create(kafka, Kind::Admin, &[], Logs::new(kafka))? })
+        Ok(Self { kafka: kafka.clone(), observer: client::create(kafka, ClientRole::Admin, &[], Logs::new(kafka))? })
     }
 
     /// Of every topic that this client may see.
@@ -51,20 +52,19 @@ impl Cluster {
     }
 
     /// Creates the missing topics of these purposes, and returns once they can be used.
-    pub fn create_missing(&self, config: &Config, is_wanted: impl Fn(Purpose) -> bool) -> Result<()> {
+    pub fn create_missing(&self, setup: &KafkaSetup, is_wanted: impl Fn(Purpose) -> bool) -> Result<()> {
         let existing = self.partition_counts()?;
-        let missing: Vec<_> = topics::all(config)
+        let missing: Vec<_> = topics::all(setup)
             .into_iter()
             .filter(|(name, purpose)| is_wanted(*purpose) && !existing.contains_key(*name))
             .collect();
         if missing.is_empty() {
             return Ok(());
         }
-        let replication = if config.topics.replication == 0 { -1 } else { config.topics.replication.into() };
-        let settings: Vec<_> =
-            missing.iter().map(|(_, purpose)| topics::settings_to_create(config, *purpose)).collect();
+        let replication = if setup.topics.replication == 0 { -1 } else { setup.topics.replication.into() };
+        let settings: Vec<_> = missing.iter().map(|(_, purpose)| topics::settings_to_create(setup, *purpose)).collect();
         let new_topics = missing.iter().zip(&settings).map(|((name, purpose), settings)| {
-            let num_partitions = topics::partitions_to_create(config, *purpose);
+            let num_partitions = topics::partitions_to_create(setup, *purpose);
             let topic = NewTopic::new(name, num_partitions, TopicReplication::Fixed(replication));
             settings.iter().fold(topic, |topic, (key, value)| topic.set(key, value))
         });
@@ -88,11 +88,11 @@ impl Cluster {
         bail!("the topics that were just created are not visible yet")
     }
 
-    pub fn layout(&self, config: &Config) -> Result<Layout> {
+    pub fn layout(&self, setup: &KafkaSetup) -> Result<Layout> {
         let counts = self.partition_counts()?;
         let count =
             |topic: &String| counts.get(topic).copied().with_context(|| format!("topic {topic} does not exist"));
-        let topics = &config.topics;
+        let topics = &setup.topics;
         Ok(Layout {
             observations: count(&topics.observations)?,
             updates: count(&topics.updates)?,
@@ -107,7 +107,7 @@ impl Cluster {
     }
 
     fn admin(&self) -> Result<AdminClient<Logs>> {
-        client::create(&self.kafka, Kind::Admin, &[], Logs::new(&self.kafka))
+        client::create(&self.kafka, ClientRole::Admin, &[], Logs::new(&self.kafka))
     }
 }
 

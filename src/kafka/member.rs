@@ -7,8 +7,8 @@ use prometheus::IntGauge;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
 use rdkafka::{ClientContext, Offset, Statistics};
 
-use super::client::{self, Kind, Logs, forward_logs};
-use crate::config::KafkaConfig;
+use super::client::{self, ClientRole, Logs, forward_logs};
+use crate::kafka::settings::KafkaConfig;
 
 pub type Member = BaseConsumer<Membership>;
 
@@ -51,7 +51,7 @@ pub fn join(
         (if start == Start::Resume { "enable.auto.commit" } else { "enable.partition.eof" }, "true"),
     ];
     let context = Membership { logs: Logs::new(kafka), start, lag, changes: Mutex::default() };
-    let member: Member = client::create(kafka, Kind::Consumer, &settings, context)?;
+    let member: Member = client::create(kafka, ClientRole::Consumer, &settings, context)?;
     member.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>())?;
     Ok(member)
 }

@@ -1,13 +1,17 @@
-//! Kafka plumbing: clients, topics, and the observation format.
+//! Kafka: clients, topics, the wire formats, and in `service/` the loops of the router and the sizer.
 
 pub mod checks;
 pub mod client;
 pub mod cluster;
+pub mod controls;
 pub mod headers;
 pub mod member;
 pub mod outbox;
+pub mod service;
+pub mod settings;
 pub mod tail;
 pub mod topics;
+pub mod unfit;
 pub mod wire;
 
 /// The partition that Java's default partitioner gives the key `system/task`.

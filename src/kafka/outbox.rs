@@ -8,13 +8,13 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
 use rdkafka::{ClientContext, Message};
 
-use super::client::{self, Kind, Logs, forward_logs};
-use crate::config::KafkaConfig;
+use super::client::{self, ClientRole, Logs, forward_logs};
+use crate::kafka::settings::KafkaConfig;
 use crate::runtime::stop::Stop;
 
 const RETRY_AFTER: Duration = Duration::from_millis(2);
 
-pub type Letter<'a> = BaseRecord<'a, [u8], [u8]>;
+pub type Outgoing<'a> = BaseRecord<'a, [u8], [u8]>;
 
 pub struct Outbox {
     producer: ThreadedProducer<Failures>,
@@ -48,15 +48,15 @@ pub struct Interrupted;
 impl Outbox {
     pub fn new(kafka: &KafkaConfig, stop: Stop) -> Result<Self> {
         let context = Failures { logs: Logs::new(kafka), first: OnceLock::new() };
-        Ok(Self { producer: client::create(kafka, Kind::Producer, &[], context)?, stop })
+        Ok(Self { producer: client::create(kafka, ClientRole::Producer, &[], context)?, stop })
     }
 
     /// Waits while the queue is full.
-    pub fn send(&self, mut letter: Letter) -> Result<()> {
+    pub fn send(&self, mut outgoing: Outgoing) -> Result<()> {
         loop {
-            match self.producer.send(letter) {
+            match self.producer.send(outgoing) {
                 Ok(()) => return Ok(()),
-                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), returned)) => letter = returned,
+                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), returned)) => outgoing = returned,
                 Err((error, returned)) => bail!("cannot write to topic {}: {error}", returned.topic),
             }
             ensure!(self.stop.sleep(RETRY_AFTER), Interrupted);

@@ -9,9 +9,9 @@ use rdkafka::error::KafkaError;
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::client::{self, Kind, Logs, REQUEST_TIMEOUT};
+use super::client::{self, ClientRole, Logs, REQUEST_TIMEOUT};
 use super::cluster::count_partitions;
-use crate::config::KafkaConfig;
+use crate::kafka::settings::KafkaConfig;
 
 /// The longest that one call of [`Tail::poll`] keeps its caller from other work.
 const SLICE: Duration = Duration::from_millis(100);
@@ -39,7 +39,7 @@ impl Tail {
         // librdkafka wants a group's name even where it joins none.
         let group = format!("{}.reader", kafka.group);
         let settings = [("group.id", group.as_str()), ("enable.partition.eof", "true")];
-        let consumer: BaseConsumer<Logs> = client::create(kafka, Kind::Consumer, &settings, Logs::new(kafka))?;
+        let consumer: BaseConsumer<Logs> = client::create(kafka, ClientRole::Consumer, &settings, Logs::new(kafka))?;
         let mut list = TopicPartitionList::new();
         let behind: BTreeSet<i32> = partitions.collect();
         for partition in &behind {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::config::{Config, WindowConfig};
+use super::settings::KafkaSetup;
 
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -23,8 +23,8 @@ pub enum Purpose {
     Rejects,
 }
 
-pub fn all(config: &Config) -> Vec<(&str, Purpose)> {
-    let topics = &config.topics;
+pub fn all(setup: &KafkaSetup) -> Vec<(&str, Purpose)> {
+    let topics = &setup.topics;
     let inputs = topics.named_inputs().map(|name| (name, Purpose::Input));
     let own = [
         (&topics.observations, Purpose::Observations),
@@ -35,11 +35,11 @@ pub fn all(config: &Config) -> Vec<(&str, Purpose)> {
     inputs.chain(own.map(|(name, purpose)| (name.as_str(), purpose))).collect()
 }
 
-pub fn partitions_to_create(config: &Config, purpose: Purpose) -> i32 {
-    if matches!(purpose, Purpose::Controls | Purpose::Rejects) { 1 } else { config.topics.partitions.into() }
+pub fn partitions_to_create(setup: &KafkaSetup, purpose: Purpose) -> i32 {
+    if matches!(purpose, Purpose::Controls | Purpose::Rejects) { 1 } else { setup.topics.partitions.into() }
 }
 
-pub fn settings_to_create(config: &Config, purpose: Purpose) -> Vec<(&'static str, String)> {
+pub fn settings_to_create(setup: &KafkaSetup, purpose: Purpose) -> Vec<(&'static str, String)> {
     let compacted = |policy: &str| {
         // The active segment is never compacted, so it must not stay active for long.
         vec![("cleanup.policy", policy.into()), ("segment.ms", "21600000".into()), ("retention.bytes", "-1".into())]
@@ -48,13 +48,8 @@ pub fn settings_to_create(config: &Config, purpose: Purpose) -> Vec<(&'static st
         Purpose::Input | Purpose::Rejects => vec![("cleanup.policy", "delete".into())],
         Purpose::Updates | Purpose::Controls => compacted("compact"),
         Purpose::Observations => {
-            let retention = least_retention(config) + 4 * DAY;
+            let retention = setup.least_retention + 4 * DAY;
             [compacted("compact,delete"), vec![("retention.ms", retention.as_millis().to_string())]].concat()
         }
     }
-}
-
-/// A task's window reaches back from its own clock, which may be as old as its advice.
-pub fn least_retention(config: &Config) -> Duration {
-    config.window.max_age.unwrap_or(WindowConfig::SERVICE_MAX_AGE).min(36_500 * DAY) + config.publish.ttl
 }

@@ -2,23 +2,17 @@
 
 mod auto;
 mod published;
-pub mod sizes;
+mod requests;
+pub mod settings;
 pub mod steps;
 
 use strum::{EnumIter, IntoStaticStr};
 
 pub use self::auto::is_stuck;
-use self::sizes::{Cores, Memory, Requested, Sizes, WallTime};
-use crate::config::{PolicyConfig, PolicyName};
+use crate::model::resource::Resource;
+use crate::model::sizes::{Cores, Requested, Sizes, Space, WallTime};
+use crate::policy::settings::{PolicyConfig, PolicyName};
 use crate::window::Jobs;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Resource {
-    WallTime,
-    Cores,
-    Memory,
-}
 
 /// Why a part of the advice is null. The names are metric labels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, IntoStaticStr)]
@@ -58,7 +52,7 @@ impl<T> Part<T> {
 pub struct Advice {
     pub wall_time: Part<WallTime>,
     pub cores: Part<Cores>,
-    pub memory: Part<Memory>,
+    pub memory: Part<Space>,
     pub warnings: Vec<String>,
 }
 
@@ -74,6 +68,16 @@ impl Advice {
             wall_time: self.wall_time.value.ok(),
             cores: self.cores.value.ok(),
             memory: self.memory.value.clone().ok(),
+            disk: None,
+        }
+    }
+
+    pub fn reason(&self, resource: Resource) -> &str {
+        match resource {
+            Resource::WallTime => &self.wall_time.reason,
+            Resource::Cores => &self.cores.reason,
+            Resource::Memory => &self.memory.reason,
+            Resource::Disk => "",
         }
     }
 
@@ -118,8 +122,8 @@ pub struct Task<'a> {
 
 impl<'a> Task<'a> {
     pub fn new(jobs: &'a Jobs, config: &'a PolicyConfig) -> Self {
-        let requested = Requested::of(jobs);
-        let last_ran_on = || jobs.finished.iter().rev().map(|sample| sample.cores).find(|cores| *cores > 0);
+        let requested = requests::latest(jobs);
+        let last_ran_on = || jobs.finished.iter().rev().find_map(|sample| sample.cores.get());
         Self { jobs, config, requested, at_cores: requested.cores.or_else(last_ran_on) }
     }
 

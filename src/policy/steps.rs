@@ -3,10 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use crate::records::sample::Sample;
-
-/// Measurements are kept as `f32`, so a whole number may come back a hair above itself.
-const ROUNDING_SLACK: f64 = 1.0 - 1e-7;
+use crate::model::rounding::round_up;
+use crate::model::sample::Sample;
 
 /// The nearest-rank quantile, given in thousandths. Reorders `values`.
 pub fn quantile(values: &mut [f64], per_mille: usize) -> Option<f64> {
@@ -27,35 +25,6 @@ pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     (count > 0.0).then(|| sum / count)
 }
 
-pub fn ceil_u32(value: f64) -> u32 {
-    round_up(value, 1)
-}
-
-pub fn round_up(value: f64, step: u32) -> u32 {
-    // `ceil` is a library call on plain x86-64, and this runs several times for each job.
-    let steps = value * ROUNDING_SLACK / f64::from(step);
-    (steps as u32).saturating_add((f64::from(steps as u32) < steps).into()).saturating_mul(step)
-}
-
-/// Few distinct values mean few HTCondor autoclusters.
-pub fn wall_step_minutes(minutes: f64) -> u32 {
-    match minutes {
-        ..=10.0 => 1,
-        ..=180.0 => 5,
-        ..=720.0 => 15,
-        _ => 30,
-    }
-}
-
-/// The configured step, which grows tenfold each time it falls below a 400th of the value.
-pub fn memory_step_mb(memory_mb: f64, base_step_mb: u32) -> u32 {
-    let mut step_mb = base_step_mb;
-    while memory_mb > 400.0 * f64::from(step_mb) && step_mb < u32::MAX / 10 {
-        step_mb *= 10;
-    }
-    step_mb
-}
-
 /// One measurement of each job, by the cores that it ran on.
 pub fn by_cores<'s>(
     samples: impl Iterator<Item = &'s Sample>,
@@ -64,7 +33,7 @@ pub fn by_cores<'s>(
 ) -> BTreeMap<u16, Vec<f64>> {
     let mut groups: BTreeMap<u16, Vec<f64>> = BTreeMap::new();
     for sample in samples {
-        let cores = Some(sample.cores).filter(|cores| *cores > 0).or(unstated_cores);
+        let cores = sample.cores.get().or(unstated_cores);
         if let Some((cores, value)) = cores.zip(measure(sample)) {
             groups.entry(cores).or_default().push(value);
         }
@@ -93,15 +62,4 @@ pub fn efficiencies<'s>(samples: impl Iterator<Item = &'s Sample>, min_jobs: usi
 pub fn static_slope_mb(memory_mb: u32, cores: u16) -> u32 {
     let per_core_mb = f64::from(memory_mb) / f64::from(cores);
     round_up((0.6 * per_core_mb).floor().max(10.0).min(per_core_mb.floor()), 100)
-}
-
-/// Amdahl's law.
-pub fn efficiency(serial_fraction: f64, cores: u16) -> f64 {
-    1.0 / (1.0 + serial_fraction * f64::from(cores - 1))
-}
-
-/// The wall time on `to` cores, for each unit of it on `from` cores.
-pub fn wall_ratio(serial_fraction: f64, from: u16, to: u16) -> f64 {
-    let speed = |cores: u16| f64::from(cores) * efficiency(serial_fraction, cores);
-    speed(from) / speed(to)
 }

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::reason::{Dropped, Fault, Rejection, Unused};
-use super::sample::{Mark, Measure, Outcome, Sample, Stage, age_bucket_s, site_hash};
+use crate::model::rounding::Bucket;
+use crate::model::sample::{Mark, Outcome, Sample, Stage};
+use crate::model::values::{Count, Measure, NameHash};
 
 /// 1973. Anything earlier is a sentinel, a duration or a spreadsheet's day number.
 const EARLIEST_EPOCH_S: f64 = 1e8;
@@ -73,12 +75,12 @@ impl Draft<'_> {
             stage: self.stage,
             outcome: self.outcome,
             marks: self.marks,
-            cores: cores.unwrap_or(0.0) as u16,
-            requested_cores: requested_cores.map_or(0.0, f64::ceil) as u16,
+            cores: Count::rounded_up(cores),
+            requested_cores: Count::rounded_up(requested_cores),
             requested_mb: checks.measure(self.requested_mb, MAX_REQUEST, Dropped::Request),
             requested_wall_min: checks.measure(self.requested_wall_min, MAX_REQUEST, Dropped::Request),
-            advised_wall_min: self.advised_wall_min.map_or(0.0, f64::ceil) as u16,
-            site: self.site.as_deref().map_or(0, site_hash),
+            advised_wall_min: Count::rounded_up(self.advised_wall_min),
+            site: self.site.as_deref().and_then(NameHash::of_site),
             ..Sample::default()
         };
 
@@ -87,7 +89,7 @@ impl Draft<'_> {
             let start_s = start_s
                 .or_else(|| self.wall_s.filter(|age_s| (0.0..MAX_WALL_S).contains(age_s)).map(|age_s| end_s - age_s));
             let start_s = start_s.ok_or_else(|| Rejection::missing("the start of a running job"))?;
-            let (age_s, _) = age_bucket_s((end_s - start_s) as u32);
+            let age_s = Bucket::of((end_s - start_s) as u32).lowest;
             sample.start_s = start_s as u32;
             sample.end_s = sample.start_s.saturating_add(age_s);
             sample.wall_s = Measure::new(age_s.into());
@@ -112,7 +114,7 @@ impl Draft<'_> {
         }
         sample.granted_mb = checks.measure(self.granted_mb, MAX_REQUEST, Dropped::Request);
         let hs06 = checks.measure(self.hs06, MAX_HS06_PER_CORE, Dropped::Benchmark).get();
-        sample.centi_hs06 = hs06.map_or(0.0, |hs06| (hs06 * 100.0).round()) as u16;
+        sample.centi_hs06 = Count::rounded_up(hs06.map(|hs06| (hs06 * 100.0).round()));
         Ok((sample, checks.dropped))
     }
 }
@@ -132,6 +134,6 @@ impl Checks {
     }
 
     fn measure(&mut self, value: Option<f64>, max: f64, what: Dropped) -> Measure {
-        Measure::new(self.within(value, 1e-6, max, what).unwrap_or(0.0))
+        self.within(value, 1e-6, max, what).into()
     }
 }

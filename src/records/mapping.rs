@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use strum::IntoEnumIterator;
 
 use super::attr::{Attr, Names, Slot};
-use crate::config::Mapped;
+use crate::records::settings::Mapped;
 
 const MEMORY_UNITS_MB: &[(&str, f64)] = &[
     ("B", 1.0 / 1_048_576.0),

@@ -6,10 +6,9 @@ mod mapping;
 mod projection;
 pub mod reason;
 pub mod record;
-pub mod sample;
+pub mod settings;
 pub mod sources;
 pub mod syntax;
-pub mod task;
 pub mod template;
 
 use std::borrow::Cow;
@@ -22,12 +21,12 @@ use self::attr::{Attr, Names, Slot};
 use self::mapping::Mapping;
 use self::reason::{Dropped, Fault, Rejection, Skip, Unused};
 use self::record::{Record, Value};
-use self::sample::Sample;
 use self::sources::{Source, dirac, generic, htcondor};
 use self::syntax::{classad, json};
-use self::task::{System, TaskKey};
 use self::template::Template;
-use crate::config::RecordsConfig;
+use crate::model::sample::Sample;
+use crate::model::task::{System, TaskKey};
+use crate::records::settings::RecordsConfig;
 
 /// Real job ads are 3 to 30 KB, nest three deep, and have task names of under 500 bytes.
 pub const MAX_RECORD_BYTES: usize = 1 << 20;

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use super::Reader;
 use super::attr::{Attr, Slot};
 use super::record::{Record, Value};
-use super::sample::Outcome;
 use super::sources::{htcondor, htcondor_outcome};
 use super::syntax::classad::Literal;
 use super::template::file_name;
+use crate::model::sample::Outcome;
 
 impl Reader {
     /// Reading the projection gives the same observation as reading the record.
@@ -61,7 +61,7 @@ mod tests {
     use std::path::PathBuf;
 
     use super::*;
-    use crate::config::RecordsConfig;
+    use crate::records::settings::RecordsConfig;
 
     #[test]
     fn a_projection_reads_as_its_record_does_and_drops_what_is_personal() {

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::table::or_dash;
 use super::task::TaskReport;
-use crate::policy::Resource;
+use crate::model::resource::Resource;
 use crate::window::histogram::Bins;
 
 const NUM_BINS: usize = 12;
@@ -26,7 +26,7 @@ impl Display for TaskReport {
             match section.resource {
                 Resource::WallTime => histogram(f, &self.wall_minutes, "min")?,
                 Resource::Memory => histogram(f, &self.memory_mb, "MB")?,
-                Resource::Cores => {}
+                Resource::Cores | Resource::Disk => {}
             }
             for (step, number) in section.steps.iter().chain([&section.reason]).zip(1..) {
                 writeln!(f, "  {number}. {step}")?;

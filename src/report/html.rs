@@ -4,7 +4,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::plots::{self, Marker};
 use super::task::TaskReport;
-use crate::policy::Resource;
+use crate::model::resource::Resource;
 
 pub fn page(title: &str, body: Markup) -> Markup {
     html! {
@@ -58,6 +58,7 @@ pub fn task(report: &TaskReport) -> Markup {
                         Resource::WallTime => (plots::histogram(&report.wall_minutes, "minutes", &wall_markers)),
                         Resource::Memory => (plots::histogram(&report.memory_mb, "MB", &memory_markers)),
                         Resource::Cores => (plots::efficiency_curve(&report.efficiencies, sizes.cores)),
+                        Resource::Disk => {},
                     }
                     p { (part.reason) }
                     ol { @for step in part.steps { li { (step) } } }

@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 
-use crate::policy::sizes::Cores;
-use crate::policy::steps::efficiency;
+use crate::model::scaling::efficiency;
+use crate::model::sizes::Cores;
 use crate::window::histogram::Bins;
 
 const WIDTH: f64 = 520.0;

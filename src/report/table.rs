@@ -2,7 +2,7 @@
 
 use comfy_table::{CellAlignment, Table, presets};
 
-use crate::advice::update::Update;
+use crate::model::update::Update;
 
 pub const ADVICE_HEADER: [&str; 6] = ["task", "jobs", "wall time, min", "cores", "memory, MB", "ladder, MB"];
 

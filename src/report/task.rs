@@ -1,10 +1,12 @@
 //! Everything that there is to show about one task, free of the window that it came from.
 
-use crate::advice::Assessment;
-use crate::advice::update::Update;
-use crate::plural::counted;
+use crate::engine::advisor::Assessment;
+use crate::engine::view::TaskCopy;
+use crate::model::resource::Resource;
+use crate::model::update::Update;
+use crate::model::words::counted;
+use crate::policy::Trail;
 use crate::policy::steps::efficiencies;
-use crate::policy::{Resource, Trail};
 
 pub struct TaskReport {
     pub update: Update,
@@ -19,10 +21,9 @@ pub struct TaskReport {
 }
 
 impl TaskReport {
-    /// `assess` is to record its steps on the trail.
-    pub fn new(assess: impl FnOnce(&mut Trail) -> Assessment) -> Self {
+    pub fn new(task: &TaskCopy) -> Self {
         let mut trail = Trail::recording();
-        let Assessment { jobs, update, .. } = assess(&mut trail);
+        let Assessment { jobs, update, .. } = task.assess(&mut trail);
         let wall_minutes: Vec<f64> =
             jobs.successes().filter_map(|job| job.wall_s.get()).map(|wall_s| wall_s / 60.0).collect();
         let memory_mb: Vec<f64> = jobs.successes().filter_map(|job| job.used_mb.get()).collect();

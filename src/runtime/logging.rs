@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tracing::Level;
 
-use crate::config::{LogConfig, LogFormat, LogLevel};
+use crate::runtime::settings::{LogConfig, LogFormat, LogLevel};
 
 static FORMAT: OnceLock<LogFormat> = OnceLock::new();
 

@@ -4,4 +4,5 @@ pub mod clock;
 pub mod http;
 pub mod logging;
 pub mod metrics;
+pub mod settings;
 pub mod stop;

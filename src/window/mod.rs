@@ -3,11 +3,13 @@
 //! A window is a function of the *set* of samples put into it. Each of its three parts keeps the
 //! best few under a fixed ordering, so neither order nor repeats can change what is left.
 
+mod block;
 pub mod eviction;
 pub mod histogram;
 mod newest;
 mod reserve;
 mod running;
+pub mod settings;
 mod view;
 
 use self::newest::Newest;
@@ -15,8 +17,8 @@ use self::newest::Newest;
 use self::reserve::Reserve;
 use self::running::Running;
 pub use self::view::{Filter, Jobs};
-use crate::config::WindowConfig;
-use crate::records::sample::{Sample, Stage};
+use crate::model::sample::{Sample, Stage};
+use crate::window::settings::WindowConfig;
 
 #[derive(Clone, Debug, Default)]
 pub struct Window {
@@ -54,7 +56,7 @@ impl Window {
         self.clock_s = self.clock_s.max(sample.end_s);
         let arrival = match sample.stage {
             Stage::Running => self.extras.get_or_insert_default().running.insert(sample, limits.max_running),
-            Stage::Finished | Stage::Verdict => self.insert_finished(sample, limits.max_jobs),
+            Stage::Held | Stage::Finished | Stage::Verdict => self.insert_finished(sample, limits.max_jobs),
         };
         if let Some(max_age) = limits.max_age {
             self.drop_before(u64::from(self.clock_s).saturating_sub(max_age.as_secs()) as u32);
@@ -65,6 +67,11 @@ impl Window {
     /// The task's clock: the time of its newest record.
     pub fn clock_s(&self) -> u32 {
         self.clock_s
+    }
+
+    /// Whether no record was ever put in.
+    pub fn is_empty(&self) -> bool {
+        self.clock_s == 0
     }
 
     pub fn num_samples(&self) -> usize {

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::{Arrival, keep_better};
-use crate::records::sample::Sample;
+use crate::model::sample::Sample;
 
 const HOUR_S: u32 = 3600;
 /// Twice the 36 hours in which a job of a day, the longest that is tuned, settles.

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use super::{Arrival, keep_better};
-use crate::records::sample::Sample;
+use crate::model::sample::Sample;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Running {

@@ -3,8 +3,10 @@
 use foldhash::{HashMap, HashSet};
 
 use super::Window;
-use crate::config::WindowConfig;
-use crate::records::sample::{Sample, age_bucket_s};
+use crate::model::rounding::Bucket;
+use crate::model::sample::Sample;
+use crate::model::values::NameHash;
+use crate::window::settings::WindowConfig;
 
 /// How late the next snapshot may be: two rounds of CMS's 12 minutes, and some.
 const SNAPSHOT_GRACE_S: u32 = 1800;
@@ -12,8 +14,14 @@ const SNAPSHOT_GRACE_S: u32 = 1800;
 /// Applied after eviction, so that reversing a control brings the same jobs back.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    pub sites: Vec<u32>,
+    pub sites: Vec<NameHash>,
     pub started_before_s: u32,
+}
+
+impl Filter {
+    fn keeps(&self, sample: &Sample) -> bool {
+        sample.start_s >= self.started_before_s && !sample.site.is_some_and(|site| self.sites.contains(&site))
+    }
 }
 
 #[derive(Debug, Default)]
@@ -45,7 +53,7 @@ impl Window {
 
         if let Some(extras) = &self.extras {
             let is_fresh = |snapshot: &Sample| {
-                let (_, renewed_by_s) = age_bucket_s(snapshot.end_s - snapshot.start_s);
+                let renewed_by_s = Bucket::of(snapshot.end_s - snapshot.start_s).next;
                 self.clock_s - snapshot.start_s <= renewed_by_s.saturating_add(SNAPSHOT_GRACE_S)
             };
             let is_full = self.newest.len() == limits.max_jobs;
@@ -67,7 +75,7 @@ impl Window {
         if !filter.sites.is_empty() || filter.started_before_s > 0 {
             for list in [&mut jobs.finished, &mut jobs.reserve, &mut jobs.running, &mut jobs.silent] {
                 let before = list.len();
-                list.retain(|sample| sample.start_s >= filter.started_before_s && !filter.sites.contains(&sample.site));
+                list.retain(|sample| filter.keeps(sample));
                 jobs.num_excluded += before - list.len();
             }
         }

@@ -1,10 +1,11 @@
 //! Cores: the range over which a task stays efficient and still fits its time limit.
 
 use super::scaling::Scaling;
-use crate::policy::sizes::Cores;
-use crate::policy::steps::{efficiency, wall_ratio};
-use crate::policy::{Abstention, Part, Resource, Task, Trail};
-use crate::records::sample::Mark;
+use crate::model::resource::Resource;
+use crate::model::sample::Mark;
+use crate::model::scaling::{efficiency, wall_ratio};
+use crate::model::sizes::Cores;
+use crate::policy::{Abstention, Part, Task, Trail};
 
 /// Helper threads and rounding put honest jobs a little over 100%.
 const BURN_TOLERANCE: f64 = 1.1;

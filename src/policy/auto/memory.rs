@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::{Settled, ladder};
-use crate::policy::sizes::Memory;
-use crate::policy::steps::{ceil_u32, mean, medians_by_cores, memory_step_mb, quantile_by, round_up, static_slope_mb};
-use crate::policy::{Part, Resource, Task, Trail};
-use crate::records::sample::{Mark, Outcome, Sample, as_schedd_rounds_mb};
+use crate::model::resource::Resource;
+use crate::model::rounding::as_schedd_rounds_mb;
+use crate::model::rounding::{ceil_u32, round_up, space_step_mb};
+use crate::model::sample::{Mark, Outcome, Sample};
+use crate::model::sizes::Space;
+use crate::policy::steps::{mean, medians_by_cores, quantile_by, static_slope_mb};
+use crate::policy::{Part, Task, Trail};
 
 /// A killed job needed more than it was allowed: this is the one step up from there.
 const KILL_RAISE: f64 = 1.5;
@@ -45,16 +48,16 @@ impl Need {
 }
 
 fn rounded_mb(mb: f64, task: &Task) -> u32 {
-    round_up(mb.max(1.0), memory_step_mb(mb, task.config.memory_step_mb))
+    round_up(mb.max(1.0), space_step_mb(mb, task.config.memory_step_mb))
 }
 
-pub fn advise(task: &Task, weighed: &[&Sample], settled: Settled, trail: &mut Trail) -> Part<Memory> {
-    let measured_slope_mb = measured_slope_mb(task, weighed);
-    let largest_mb = || weighed.iter().filter_map(|sample| sample.used_mb.get()).reduce(f64::max).map(ceil_u32);
+pub fn advise(task: &Task, with_peaks: &[&Sample], settled: Settled, trail: &mut Trail) -> Part<Space> {
+    let measured_slope_mb = measured_slope_mb(task, with_peaks);
+    let largest_mb = || with_peaks.iter().filter_map(|sample| sample.used_mb.get()).reduce(f64::max).map(ceil_u32);
     let per_core_mb = measured_slope_mb
         .or_else(|| Some(static_slope_mb(task.requested.memory_mb.or_else(largest_mb)?, task.at_cores?)));
-    let needs = needs(task, weighed, per_core_mb.unwrap_or(0), measured_slope_mb.is_some());
-    let num_killed = needs.len() - weighed.len();
+    let needs = needs(task, with_peaks, per_core_mb.unwrap_or(0), measured_slope_mb.is_some());
+    let num_killed = needs.len() - with_peaks.len();
     let needed = task.config.needs(task.config.min_ladder_jobs);
     if needs.len() < needed {
         return Part::too_few(needs.len(), needed, "with a memory peak or kill");
@@ -63,7 +66,7 @@ pub fn advise(task: &Task, weighed: &[&Sample], settled: Settled, trail: &mut Tr
         Resource::Memory,
         format_args!(
             "{} peaks, and {num_killed} kills that each count as {KILL_RAISE} times what was allowed",
-            weighed.len()
+            with_peaks.len()
         ),
     );
     if let Some(slope_mb) = per_core_mb {
@@ -72,7 +75,7 @@ pub fn advise(task: &Task, weighed: &[&Sample], settled: Settled, trail: &mut Tr
     }
 
     let reserve = task.jobs.reserve.iter().filter(|sample| sample.succeeded() && sample.used_mb.get().is_some());
-    let num_settled = weighed.iter().copied().chain(reserve).filter(|sample| settled.contains(sample)).count();
+    let num_settled = with_peaks.iter().copied().chain(reserve).filter(|sample| settled.contains(sample)).count();
     let (request, mut reason) = single_request(task, &needs, num_settled, trail);
     let mut ladder_mb = ladder_mb(task, &needs, trail);
     if num_killed > 0 {
@@ -90,15 +93,15 @@ pub fn advise(task: &Task, weighed: &[&Sample], settled: Settled, trail: &mut Tr
     let padding_mb = request_mb.zip(request).map(|(request_mb, (_, covered_mb))| request_mb.saturating_sub(covered_mb));
     let per_core_measured = measured_slope_mb.is_some();
     Part::given(
-        Memory { request_mb, padding_mb, at_cores: task.at_cores, per_core_mb, per_core_measured, ladder_mb },
+        Space { request_mb, padding_mb, at_cores: task.at_cores, per_core_mb, per_core_measured, ladder_mb },
         reason,
     )
 }
 
 /// The least-squares slope of the median peak against cores.
-fn measured_slope_mb(task: &Task, weighed: &[&Sample]) -> Option<u32> {
+fn measured_slope_mb(task: &Task, with_peaks: &[&Sample]) -> Option<u32> {
     let min_jobs = task.config.needs(MIN_JOBS_A_COUNT);
-    let medians = medians_by_cores(weighed.iter().copied(), |sample| sample.enforced_mb.get(), min_jobs);
+    let medians = medians_by_cores(with_peaks.iter().copied(), |sample| sample.enforced_mb.get(), min_jobs);
     let points: Vec<(f64, f64)> = medians.map(|(cores, _, peak_mb)| (cores.into(), peak_mb)).collect();
     let mean_cores = mean(points.iter().map(|(cores, _)| *cores)).filter(|_| points.len() > 1)?;
     let covariance: f64 = points.iter().map(|(cores, peak_mb)| (cores - mean_cores) * peak_mb).sum();
@@ -108,17 +111,16 @@ fn measured_slope_mb(task: &Task, weighed: &[&Sample]) -> Option<u32> {
 }
 
 /// In the order in which the jobs ended.
-fn needs(task: &Task, weighed: &[&Sample], slope_mb: u32, is_slope_measured: bool) -> Vec<Need> {
+fn needs(task: &Task, with_peaks: &[&Sample], slope_mb: u32, is_slope_measured: bool) -> Vec<Need> {
     let mut samples: Vec<&Sample> =
         task.jobs.finished.iter().filter(|sample| sample.outcome == Outcome::MemoryKilled).collect();
-    samples.extend(weighed);
+    samples.extend(with_peaks);
     samples.sort_by_key(|sample| sample.end_s);
     let need = |sample: &Sample| {
         let is_killed = !sample.succeeded();
         let allowed_mb = || sample.granted_mb.get().or(sample.enforced_mb.get()).map(|allowed_mb| allowed_mb + 1.0);
         let mb = if is_killed { allowed_mb()? } else { sample.enforced_mb.get()? };
-        let added_cores =
-            task.at_cores.filter(|_| sample.cores > 0).map_or(0.0, |at| f64::from(at) - f64::from(sample.cores));
+        let added_cores = task.at_cores.zip(sample.cores.get()).map_or(0.0, |(at, own)| f64::from(at) - f64::from(own));
         // A rule of thumb may add memory, and never takes any away.
         let added_mb = f64::from(slope_mb) * if is_slope_measured { added_cores } else { added_cores.max(0.0) };
         let is_rounded = !is_killed && sample.has(Mark::KillIsRounded);

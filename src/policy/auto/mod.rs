@@ -11,8 +11,8 @@ mod wall;
 use self::scaling::Scaling;
 use super::steps::quantile_of;
 use super::{Advice, Task, Trail};
-use crate::plural::counted;
-use crate::records::sample::{Outcome, Sample};
+use crate::model::sample::{Outcome, Sample};
+use crate::model::words::counted;
 
 /// A job is settled once a sibling this many times slower than the p99 would have finished too.
 const SETTLING_FACTOR: f64 = 1.5;
@@ -22,16 +22,16 @@ const STUCK_BELOW_CORES: f64 = 0.05;
 pub fn advise(task: &Task, trail: &mut Trail) -> Advice {
     let mut warnings = Vec::new();
     let mut timed: Vec<&Sample> = task.jobs.successes().filter(|sample| sample.wall_s.get().is_some()).collect();
-    let mut weighed: Vec<&Sample> = task.jobs.successes().filter(|sample| sample.used_mb.get().is_some()).collect();
+    let mut with_peaks: Vec<&Sample> = task.jobs.successes().filter(|sample| sample.used_mb.get().is_some()).collect();
     let wall_shift = shift::WALL_TIME.remove_from(&mut timed);
-    let memory_shift = shift::MEMORY.remove_from(&mut weighed);
+    let memory_shift = shift::MEMORY.remove_from(&mut with_peaks);
 
     let horizon_s =
         SETTLING_FACTOR * quantile_of(timed.iter().filter_map(|sample| sample.wall_s.get()), 990).unwrap_or(0.0);
     let settled = Settled { started_by_s: f64::from(task.jobs.clock_s) - horizon_s, horizon_s };
     let scaling = Scaling::fit(task, &timed, trail);
     let (mut wall_time, tail_minutes) = wall::advise(task, &timed, settled, &scaling, trail);
-    let mut memory = memory::advise(task, &weighed, settled, trail);
+    let mut memory = memory::advise(task, &with_peaks, settled, trail);
     let cores = cores::advise(task, &scaling, tail_minutes, trail);
 
     let num_stuck = task.jobs.finished.iter().filter(|sample| is_stuck(sample)).count();

@@ -1,8 +1,10 @@
 //! How a task's speed depends on its cores: Amdahl's law, fitted to measured efficiency.
 
-use crate::policy::steps::{medians_by_cores, wall_ratio};
-use crate::policy::{Resource, Task, Trail};
-use crate::records::sample::Sample;
+use crate::model::resource::Resource;
+use crate::model::sample::Sample;
+use crate::model::scaling::wall_ratio;
+use crate::policy::steps::medians_by_cores;
+use crate::policy::{Task, Trail};
 
 /// The jobs of one core count.
 pub struct Point {
@@ -46,10 +48,12 @@ impl Scaling {
 
     /// A job's wall time, had it run on `at_cores`. Without a fit, the longest that it could be.
     pub fn wall_minutes(&self, sample: &Sample, wall_s: f64, at_cores: Option<u16>) -> f64 {
-        let ratio = match (at_cores.filter(|at| sample.cores > 0 && sample.cores != *at), self.serial_fraction) {
-            (None, _) => 1.0,
-            (Some(at), Some(serial_fraction)) => wall_ratio(serial_fraction, sample.cores, at),
-            (Some(at), None) => wall_ratio(0.0, sample.cores, at).max(1.0),
+        let ratio = match (sample.cores.get(), at_cores) {
+            (Some(own), Some(at)) if own != at => match self.serial_fraction {
+                Some(serial_fraction) => wall_ratio(serial_fraction, own, at),
+                None => wall_ratio(0.0, own, at).max(1.0),
+            },
+            _ => 1.0,
         };
         ratio * wall_s / 60.0
     }

@@ -1,6 +1,7 @@
 //! Notices when a source has changed its unit in the middle of a task.
 
-use crate::records::sample::{Measure, Sample};
+use crate::model::sample::Sample;
+use crate::model::values::Measure;
 
 /// Fewer jobs than this on one side are outliers, which the quantiles deal with.
 const MIN_JOBS_A_SIDE: usize = 3;

@@ -2,10 +2,12 @@
 
 use super::scaling::Scaling;
 use super::{Settled, is_stuck, survival};
-use crate::policy::sizes::WallTime;
-use crate::policy::steps::{quantile, quantile_of, round_up, wall_step_minutes};
-use crate::policy::{Abstention, Part, Resource, Task, Trail};
-use crate::records::sample::{Mark, Outcome, Sample};
+use crate::model::resource::Resource;
+use crate::model::rounding::{round_up, wall_step_minutes};
+use crate::model::sample::{Mark, Outcome, Sample};
+use crate::model::sizes::WallTime;
+use crate::policy::steps::{quantile, quantile_of};
+use crate::policy::{Abstention, Part, Task, Trail};
 
 /// The share of jobs that the tail is aimed at, and the most that may be unaccounted for.
 const AIMED_SHARE: f64 = 0.005;
@@ -170,8 +172,13 @@ impl Estimator<'_> {
 
     /// 0 unless the latest tuned jobs, failed ones included, overran more often than promised.
     fn tuned_tail(&self) -> f64 {
-        let tuned =
-            self.task.jobs.finished.iter().rev().filter(|sample| sample.advised_wall_min > 0 && !is_stuck(sample));
+        let tuned = self
+            .task
+            .jobs
+            .finished
+            .iter()
+            .rev()
+            .filter(|sample| sample.advised_wall_min.get().is_some() && !is_stuck(sample));
         let tuned = tuned.take(RECENT_JOBS);
         if tuned.clone().filter(|sample| sample.overran_advice()).count() <= 2 {
             return 0.0;

@@ -1,9 +1,10 @@
 //! CRAB's time tuner, as its wiki described it in 2018.
 
-use crate::policy::sizes::WallTime;
-use crate::policy::steps::{ceil_u32, quantile};
+use crate::model::rounding::ceil_u32;
+use crate::model::sample::Mark;
+use crate::model::sizes::WallTime;
+use crate::policy::steps::quantile;
 use crate::policy::{Abstention, Part, Task};
-use crate::records::sample::Mark;
 
 const MIN_JOBS: usize = 20;
 

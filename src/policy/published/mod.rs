@@ -5,10 +5,11 @@ mod pdmv;
 mod tovar;
 mod unified;
 
-use super::sizes::{Cores, Memory};
-use super::steps::{mean, round_up};
+use super::steps::mean;
 use super::{Abstention, Advice, Part, Task};
-use crate::config::PolicyName;
+use crate::model::rounding::round_up;
+use crate::model::sizes::{Cores, Space};
+use crate::policy::settings::PolicyName;
 
 /// WMAgent's default `ExtraMemory`.
 const WMAGENT_PER_CORE_MB: u32 = 500;
@@ -33,21 +34,21 @@ pub fn advise(name: PolicyName, task: &Task) -> Advice {
 }
 
 /// Memory for a rule with one value and no retries.
-fn single(task: &Task, request_mb: u32, peak_mb: f64) -> Memory {
+fn single(task: &Task, request_mb: u32, peak_mb: f64) -> Space {
     let padding_mb = Some(request_mb.saturating_sub(peak_mb.ceil() as u32));
-    Memory {
+    Space {
         request_mb: Some(request_mb),
         padding_mb,
         at_cores: task.at_cores,
         ladder_mb: vec![request_mb],
-        ..Memory::default()
+        ..Space::default()
     }
 }
 
 /// Memory for a rule that leaves the request alone, and only says how it follows the cores.
-fn slope_only(task: &Task, per_core_mb: u32) -> Memory {
+fn slope_only(task: &Task, per_core_mb: u32) -> Space {
     let ladder_mb = task.requested.memory_mb.into_iter().collect();
-    Memory { at_cores: task.at_cores, per_core_mb: Some(per_core_mb), ladder_mb, ..Memory::default() }
+    Space { at_cores: task.at_cores, per_core_mb: Some(per_core_mb), ladder_mb, ..Space::default() }
 }
 
 fn peaks_mb(task: &Task) -> Vec<f64> {
@@ -55,7 +56,7 @@ fn peaks_mb(task: &Task) -> Vec<f64> {
 }
 
 /// WMAgent's own minimum is half of the cores as a real number, which a slot can only exceed.
-fn wmagent(task: &Task) -> (Part<Cores>, Part<Memory>) {
+fn wmagent(task: &Task) -> (Part<Cores>, Part<Space>) {
     let Some(cores) = task.at_cores else {
         return (Part::too_few(0, 1, "with a core count"), Part::too_few(0, 1, "with a core count"));
     };
@@ -67,7 +68,7 @@ fn wmagent(task: &Task) -> (Part<Cores>, Part<Memory>) {
     )
 }
 
-fn plain_ladder(task: &Task) -> Part<Memory> {
+fn plain_ladder(task: &Task) -> Part<Space> {
     let (peaks_mb, config) = (peaks_mb(task), task.config);
     let needed = config.needs(config.min_ladder_jobs);
     let Some(mean_mb) = mean(peaks_mb.iter().copied()).filter(|_| peaks_mb.len() >= needed) else {
@@ -81,5 +82,5 @@ fn plain_ladder(task: &Task) -> Part<Memory> {
     };
     let ladder_mb = std::iter::successors(Some(round_up(mean_mb, 1)), next).take(MAX_PLAIN_RUNGS).collect();
     let reason = format!("the mean of {} peaks, plus {} MB for each retry", peaks_mb.len(), config.ladder_delta_mb);
-    Part::given(Memory { at_cores: task.at_cores, ladder_mb, ..Memory::default() }, reason)
+    Part::given(Space { at_cores: task.at_cores, ladder_mb, ..Space::default() }, reason)
 }

@@ -1,14 +1,15 @@
 //! The rules by which CMS's PdmV group sizes a request from validation jobs (2025).
 
 use super::single;
-use crate::policy::sizes::{Cores, Memory};
-use crate::policy::steps::{self, by_cores, round_up};
+use crate::model::rounding::round_up;
+use crate::model::sizes::{Cores, Space};
+use crate::policy::steps::{self, by_cores};
 use crate::policy::{Part, Task};
 
 /// One job for each core count is all that a validation runs.
 const MIN_JOBS: usize = 1;
 
-pub fn advise(task: &Task) -> (Part<Cores>, Part<Memory>) {
+pub fn advise(task: &Task) -> (Part<Cores>, Part<Space>) {
     let needed = task.config.needs(MIN_JOBS);
     let threads = threads(task, needed);
     let cores = match threads {
@@ -38,7 +39,7 @@ pub fn advise(task: &Task) -> (Part<Cores>, Part<Memory>) {
         ..10_000.0 => 1.3,
         _ => 1.2,
     };
-    let memory = Memory {
+    let memory = Space {
         at_cores: task.at_cores.and(Some(at_cores)),
         ..single(task, round_up(peak_mb * margin, 1000), peak_mb)
     };

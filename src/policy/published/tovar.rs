@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::single;
-use crate::policy::sizes::Memory;
-use crate::policy::steps::round_up;
+use crate::model::rounding::round_up;
+use crate::model::sizes::Space;
 use crate::policy::{Part, Task};
 
 const MIN_JOBS: usize = 25;
@@ -15,7 +15,7 @@ pub enum Goal {
     MaximumThroughput,
 }
 
-pub fn memory(task: &Task, goal: Goal) -> Part<Memory> {
+pub fn memory(task: &Task, goal: Goal) -> Part<Space> {
     // For each bucket of peaks, the number of jobs and their time.
     let mut buckets: BTreeMap<u32, (f64, f64)> = BTreeMap::new();
     let (mut num_jobs, mut total_s, mut peak_mb) = (0.0, 0.0, 0.0_f64);
@@ -48,5 +48,5 @@ pub fn memory(task: &Task, goal: Goal) -> Part<Memory> {
     let mut ladder_mb = vec![first_mb, largest_mb];
     ladder_mb.dedup();
     let reason = format!("the best first attempt for {num_jobs} jobs, then the largest peak");
-    Part::given(Memory { ladder_mb, ..single(task, largest_mb, peak_mb) }, reason)
+    Part::given(Space { ladder_mb, ..single(task, largest_mb, peak_mb) }, reason)
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{single, slope_only};
-use crate::policy::sizes::{Cores, Memory, WallTime};
-use crate::policy::steps::{by_cores, quantile, round_up, static_slope_mb};
+use crate::model::rounding::round_up;
+use crate::model::sizes::{Cores, Space, WallTime};
+use crate::policy::steps::{by_cores, quantile, static_slope_mb};
 use crate::policy::{Abstention, Part, Task};
 
 const MIN_MEMORY_JOBS: usize = 300;
@@ -32,9 +33,11 @@ pub fn cores(task: &Task) -> Part<Cores> {
 /// Failed jobs count too.
 pub fn wall_time(task: &Task) -> Part<WallTime> {
     let cores = task.at_cores.unwrap_or(1);
-    let core_seconds = task.jobs.finished.iter().filter_map(|sample| {
-        Some(sample.wall_s.get()? * f64::from(if sample.cores > 0 { sample.cores } else { cores }))
-    });
+    let core_seconds = task
+        .jobs
+        .finished
+        .iter()
+        .filter_map(|sample| Some(sample.wall_s.get()? * f64::from(sample.cores.get().unwrap_or(cores))));
     let mut core_seconds: Vec<f64> = core_seconds.collect();
     let (num_jobs, needed) = (core_seconds.len(), task.config.needs(MIN_TIME_JOBS));
     let Some((p95, p99)) =
@@ -49,7 +52,7 @@ pub fn wall_time(task: &Task) -> Part<WallTime> {
     Part::given(task.wall_time(single_core_minutes / u32::from(cores)), reason)
 }
 
-pub fn memory(task: &Task) -> Part<Memory> {
+pub fn memory(task: &Task) -> Part<Space> {
     let at_cores = task.at_cores.unwrap_or(1);
     let needed = task.config.needs(MIN_MEMORY_JOBS);
     let groups = by_cores(task.jobs.successes(), |sample| Some((sample.usage_mb.get()? * 1.2).trunc()), Some(at_cores));
@@ -69,7 +72,7 @@ pub fn memory(task: &Task) -> Part<Memory> {
     let request_mb = round_up(base_mb.min(20_000.0).max(1000.0 * f64::from(at_cores)), 1000);
     let measured_mb = measured_slope_mb(&p90s_mb, at_cores)
         .map(|slope_mb| round_up(slope_mb.min((base_mb / f64::from(at_cores)).floor()), 100));
-    let memory = Memory {
+    let memory = Space {
         per_core_mb: measured_mb.or(static_slope_mb),
         per_core_measured: measured_mb.is_some(),
         ..single(task, request_mb, p90_mb / 1.2)

@@ -3,11 +3,11 @@
 use serde_json::value::RawValue;
 
 use super::generic::epoch_s;
+use crate::model::sample::{Mark, Outcome, Stage};
 use crate::records::attr::Attr::{self, *};
 use crate::records::draft::{Draft, Required};
 use crate::records::reason::{Rejection, Skip, Unused};
 use crate::records::record::{Record, Value, is_one_of};
-use crate::records::sample::{Mark, Outcome, Stage};
 use crate::records::syntax::dates::DateOrder;
 
 pub const REQUIRED: Required = Required { job_id: "JobID", end: "EndExecTime" };

@@ -1,11 +1,11 @@
 //! The generic record, and a site's own attributes mapped onto its fields.
 
+use crate::model::sample::Outcome;
 use crate::records::attr::{Attr, Slot};
 use crate::records::draft::{Draft, Required};
 use crate::records::mapping::{Mapping, Source};
 use crate::records::reason::{Fault, Rejection};
 use crate::records::record::{Record, is_blank};
-use crate::records::sample::Outcome;
 use crate::records::syntax::dates::{self, DateError, DateOrder};
 
 pub const REQUIRED: Required = Required { job_id: "job_id", end: "end_time" };

@@ -1,14 +1,14 @@
 //! HTCondor job ads: plain, WMAgent's and CRAB's; raw, through condor_adstash or the CMS spider.
 
 use super::{Source, htcondor_outcome};
+use crate::model::sample::{Mark, Stage};
+use crate::model::task::System;
 use crate::records::attr::Attr::{self, *};
 use crate::records::draft::{Draft, Required};
 use crate::records::reason::{Fault, Rejection, Skip, Unused};
 use crate::records::record::Record;
-use crate::records::sample::{Mark, Stage};
 use crate::records::syntax::classad::Literal;
 use crate::records::syntax::dates::{self, DateOrder};
-use crate::records::task::System;
 
 pub const REQUIRED: Required = Required { job_id: "GlobalJobId", end: "CompletionDate" };
 

@@ -1,11 +1,11 @@
 //! How an HTCondor job ended, from its status, its exit codes and the reasons on its ad.
 
 use super::Source;
+use crate::model::sample::{Outcome, Stage};
+use crate::model::task::System;
 use crate::records::attr::Attr::{self, *};
 use crate::records::reason::{Fault, Rejection, Skip, Unused};
 use crate::records::record::{Record, is_one_of};
-use crate::records::sample::{Outcome, Stage};
-use crate::records::task::System;
 
 /// CMS's codes: the wrapper's, the wrapper's modulo 256, and CMSSW's own.
 const CMS_MEMORY_KILLS: [i64; 5] = [50660, 50661, 228, 8030, 8031];

@@ -1,0 +1,241 @@
+//! Routes for HTCondor's JobRouter, in the transform syntax, that edit idle jobs in place.
+//!
+//! They keep the agent's record on the job, so the readers and `apply --undo` understand them.
+//! A route cannot look before it edits, so it takes only the plain case: lowering a literal.
+
+use std::fmt::Write;
+
+use anyhow::{Context, Result, ensure};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::apply::htcondor::book::Book;
+use crate::apply::htcondor::ledger::{
+    ABSENT, APPLIED, ESTIMATE, EXPIRES, REVISION, USER_EDITED, applied_entry, original_name,
+};
+use crate::apply::htcondor::limits::{LEAVES, POLICIES};
+use crate::apply::htcondor::plan::is_in_canary;
+use crate::apply::htcondor::sizing::growing;
+use crate::apply::settings::ApplyConfig;
+use crate::config::Config;
+use crate::model::task::System;
+use crate::model::update::Update;
+use crate::records::attr::Names;
+use crate::records::settings::RecordsConfig;
+use crate::records::template::{Piece, Template};
+
+/// The router's defaults would edit 50 jobs a poll.
+const MAX_JOBS_A_ROUTE: u32 = 100_000;
+/// No spelling of these is safe in a route: `$` starts a macro, and escapes can crash the router.
+const UNSPELLABLE: [char; 3] = ['\\', '"', '$'];
+
+const IS_FIRST_ATTEMPT_AT_PAYLOAD: &str = "JobStatus == 1 && (CRAB_Retry ?: 0) == 0 && (CMS_JobRetryCount ?: 0) == 0 \
+    && (NumJobStarts ?: 0) == 0 && !regexp(\"-\", string(CRAB_Id ?: \"\")) && WMCore_ResizeJob =!= true";
+
+/// One request that a route lowers.
+struct Lowering {
+    label: &'static str,
+    name: &'static str,
+    /// The attribute that shows whether the job already has `amount`.
+    witness: &'static str,
+    amount: u32,
+    at_cores: Option<u16>,
+    values: Vec<(&'static str, String)>,
+    conditions: Vec<String>,
+}
+
+pub fn render(book: &Book, config: &Config, now_s: i64) -> Result<String> {
+    let (mut names, mut routes) = (String::new(), String::new());
+    for update in book.in_force(now_s).filter(|update| is_in_canary(&update.key(), config.apply.canary_percent)) {
+        let Some(is_task) = is_task(update, &config.records)? else { continue };
+        for lowering in [wall_time(update, &config.apply), memory(update, &config.apply)].into_iter().flatten() {
+            let name = format!("jobsizer_{:016x}_{}", xxh3_64(update.key().as_str().as_bytes()), lowering.label);
+            write!(names, " {name}")?;
+            write!(routes, "\nJOB_ROUTER_ROUTE_{name} @=end\n{}@end\n", route(update, &is_task, &lowering, book)?)?;
+        }
+    }
+    Ok(format!(
+        "# Written by `jobsizer render job-router`. Read on condor_reconfig; undone by `jobsizer apply --undo`.\n\
+         JOB_ROUTER_MAX_JOBS = -1\nJOB_ROUTER_ROUTE_NAMES = $(JOB_ROUTER_ROUTE_NAMES){names}\n{routes}"
+    ))
+}
+
+fn wall_name(system: System) -> &'static str {
+    if system == System::Wmagent { "OriginalMaxWallTimeMins" } else { "MaxWallTimeMins" }
+}
+
+fn memory_name(system: System) -> &'static str {
+    if system == System::Wmagent { "OriginalMemory" } else { "RequestMemory" }
+}
+
+fn wall_time(update: &Update, config: &ApplyConfig) -> Option<Lowering> {
+    let wall = update.sizes.wall_time.filter(|_| config.wall_time)?;
+    let (name, amount) = (wall_name(update.system), wall.estimated_minutes);
+    (config.min_wall_minutes..=config.max_wall_minutes).contains(&amount).then_some(())?;
+    let growing = growing(amount, format_args!("{}, {}", original_name(name), config.max_wall_minutes));
+    Some(Lowering {
+        label: "wall",
+        name,
+        witness: ESTIMATE,
+        amount,
+        at_cores: wall.at_cores,
+        values: vec![(name, growing), (ESTIMATE, amount.to_string())],
+        conditions: vec![policies_read_no_time()],
+    })
+}
+
+fn memory(update: &Update, config: &ApplyConfig) -> Option<Lowering> {
+    let memory = update.sizes.memory.as_ref().filter(|_| config.memory)?;
+    let name = memory_name(update.system);
+    let amount = memory.request_mb.filter(|mb| (config.min_memory_mb..=config.max_memory_mb).contains(mb))?;
+    let values = vec![(name, amount.to_string())];
+    Some(Lowering {
+        label: "memory",
+        name,
+        witness: name,
+        amount,
+        at_cores: memory.at_cores,
+        values,
+        conditions: vec![],
+    })
+}
+
+fn route(update: &Update, is_task: &str, lowering: &Lowering, book: &Book) -> Result<String> {
+    let Lowering { name, witness, amount, .. } = lowering;
+    let (requested, expires_s) = (update.requested, update.expires_at.timestamp());
+    let original = |name: &str| format!("({} ?: {name})", original_name(name));
+    let mut conditions = vec![
+        is_task.to_owned(),
+        format!("{witness} =!= {amount} && isUndefined({USER_EDITED}) && {IS_FIRST_ATTEMPT_AT_PAYLOAD}"),
+        format!("({} > {amount}) =?= true", original(name)),
+    ];
+    conditions.extend(lowering.at_cores.map(|cores| format!("RequestCpus =?= {cores}")));
+    let usual = [
+        (wall_name(update.system), requested.wall_minutes),
+        ("MaxWallTimeMinsRun", requested.wall_minutes),
+        (memory_name(update.system), requested.memory_mb),
+        ("RequestCpus", requested.cores.map(u32::from)),
+    ];
+    let usual =
+        usual.into_iter().filter_map(|(name, usual)| Some(format!("({} > {}) =!= true", original(name), usual?)));
+    conditions.extend(usual);
+    conditions.extend((!book.is_timeless).then(|| format!("time() < {expires_s}")));
+    let mut on_text = lowering.conditions.clone();
+
+    let mut edits = String::new();
+    for (name, value) in &lowering.values {
+        let (saved, entry) = (original_name(name), applied_entry(name, value));
+        // Either it is a literal that can be saved, or it is still what was set here.
+        on_text.push(format!(
+            "(isUndefined({saved}) ? isUndefined({name}) || unparse({name}) =?= string({name}) \
+             : stringListMember(strcat(\"{name}=\", replaceAll(\"[[:space:]]\", unparse({name}), \"\")), {APPLIED} ?: \"\", \" \"))"
+        ));
+        writeln!(edits, "  EVALSET {saved} {saved} ?: ({name} ?: {ABSENT})\n  SET {name} {value}")?;
+        let other_entries = format!("replaceAll(\"(^| ){name}=[^ ]*\", {APPLIED} ?: \"\", \"\")");
+        writeln!(edits, "  EVALSET {APPLIED} strcat({other_entries}, \" {entry}\")")?;
+    }
+    // The router evaluates this twice: to pick candidates, when the job is TARGET and `unparse`
+    // finds nothing, and then on the job itself, which decides.
+    conditions.push(format!("(isUndefined(MY.ProcId) || {})", on_text.join(" && ")));
+    Ok(format!(
+        "  UNIVERSE vanilla\n  EditJobInPlace = true\n  MaxJobs = {MAX_JOBS_A_ROUTE}\n  MaxIdleJobs = {MAX_JOBS_A_ROUTE}\n  \
+         REQUIREMENTS {}\n{edits}  SET {REVISION} \"{}\"\n  SET {EXPIRES} {expires_s}\n",
+        conditions.join(" && "),
+        update.revision
+    ))
+}
+
+/// A route cannot follow references, so the job's policies must be made of harmless words alone.
+fn policies_read_no_time() -> String {
+    let texts = POLICIES.map(|name| format!("unparse({name})")).join(", \" \", ");
+    let harmless =
+        format!("{}|time|ifthenelse|isundefined|requestmemory|maxwalltimeminsrun|numjobstarts", LEAVES.join("|"));
+    format!("!regexp(\"(?<![a-z0-9_])(?!({harmless})(?![a-z0-9_]))[a-z_]\", strcat({texts}), \"i\")")
+}
+
+/// `None` for a task that is not HTCondor's.
+fn is_task(update: &Update, records: &RecordsConfig) -> Result<Option<String>> {
+    let (name, not_another) = match update.system {
+        System::Wmagent => ("WMAgent_SubTaskName".to_owned(), ""),
+        System::Crab => ("(CRAB_ReqName ?: CRAB_Workflow)".to_owned(), " && isUndefined(WMAgent_SubTaskName)"),
+        System::Htcondor => {
+            (plain_name(records)?, " && isUndefined(WMAgent_SubTaskName ?: (CRAB_ReqName ?: CRAB_Workflow))")
+        }
+        System::Dirac | System::Generic | System::Family => return Ok(None),
+    };
+    Ok(Some(format!("{}{not_another}", equals(&name, &update.task))))
+}
+
+/// `records.task` as an expression.
+fn plain_name(records: &RecordsConfig) -> Result<String> {
+    ensure!(!records.task.contains(UNSPELLABLE), "records.task holds a character that a route cannot: \\, \" or $");
+    let has_text = |name: &str| format!("size(string({name} ?: \"\")) > 0");
+    let mut names = Names::default();
+    let template = Template::compile(&records.task, &mut names)?.context("records.task is empty")?;
+    let pieces = template.pieces().iter().map(|piece| match piece {
+        Piece::Literal(text) => format!("\"{text}\""),
+        Piece::Attribute { slot, is_file_name } => {
+            let name = names.of(*slot);
+            let file_name = format!("(regexp(\"/\", {name}) ? replace(\"^.*/\", {name}, \"\") : {name})");
+            format!("({} ? {} : \"-\")", has_text(name), if *is_file_name { &file_name } else { name })
+        }
+    });
+    let name = format!("strcat({})", pieces.collect::<Vec<_>>().join(", "));
+    Ok(match records.attributes.get("task").map(|mapped| mapped.name_and_unit().0) {
+        Some(mapped) => format!("({} ? string({mapped}) : {name})", has_text(mapped)),
+        None => name,
+    })
+}
+
+/// Exact, and in the same case. A character that cannot be spelled is the one between its neighbours.
+fn equals(expression: &str, text: &str) -> String {
+    if !text.contains(UNSPELLABLE) {
+        return format!("{expression} =?= \"{text}\"");
+    }
+    let mut tests = vec![format!("size({expression}) =?= {}", text.len())];
+    let mut start = 0;
+    for (at, found) in text.match_indices(UNSPELLABLE).chain([(text.len(), "")]) {
+        if start < at {
+            tests.push(format!("substr({expression}, {start}, {}) =?= \"{}\"", at - start, &text[start..at]));
+        }
+        if let [byte] = found.as_bytes() {
+            let (below, above, own) =
+                (char::from(byte - 1), char::from(byte + 1), format!("substr({expression}, {at}, 1)"));
+            tests.push(format!("strcmp({own}, \"{below}\") > 0 && strcmp({own}, \"{above}\") < 0"));
+        }
+        start = at + 1;
+    }
+    tests.join(" && ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn routes(change: impl FnOnce(&mut Update, &mut Config), now_s: i64) -> String {
+        let mut update = crate::testing::update();
+        let (mut book, mut config) = (Book::default(), Config::default());
+        change(&mut update, &mut config);
+        book.insert(update);
+        render(&book, &config, now_s).unwrap()
+    }
+
+    #[test]
+    fn a_name_brings_no_escape_and_no_macro_into_a_route() {
+        let text = routes(|update, _| update.task = r#"a\"b$(X)\"#.into(), 0);
+        let (_, route) = text.split_once("@=end").unwrap();
+        assert!(
+            !route.contains(['\\', '$']) && route.contains(r#"substr(WMAgent_SubTaskName, 5, 3) =?= "(X)""#),
+            "{route}"
+        );
+    }
+
+    #[test]
+    fn there_is_a_route_for_each_switch_that_is_on_and_none_for_expired_or_unsound_advice() {
+        let count = |text: String| text.matches("@=end").count();
+        assert_eq!(count(routes(|_, _| {}, 0)), 1);
+        assert_eq!(count(routes(|_, config| config.apply.memory = true, 0)), 2);
+        assert_eq!(count(routes(|_, _| {}, 4_000_000_000)), 0);
+        assert_eq!(count(routes(|_, config| config.apply.min_wall_minutes = 200, 0)), 0);
+        assert_eq!(count(routes(|update, _| update.system = System::Dirac, 0)), 0);
+    }
+}

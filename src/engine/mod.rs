@@ -1,0 +1,201 @@
+//! The sizing state machine. Observations, controls and the time go in; publications and facts to
+//! count come out. It does no I/O and reads no clock.
+//!
+//! Tasks lie in shards, which a transport hands out: Kafka gives one for each partition, and a
+//! command that reads files has just one.
+
+pub mod advisor;
+pub mod controls;
+pub mod damping;
+pub mod facts;
+#[cfg(test)]
+mod invariance;
+mod pace;
+mod publishing;
+pub mod settings;
+mod shard;
+mod statistics;
+#[cfg(test)]
+mod tests;
+pub mod view;
+pub mod waste;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use self::advisor::Advisor;
+use self::controls::{Controls, Scope};
+use self::damping::Damper;
+use self::facts::Fact;
+pub use self::publishing::Publication;
+use self::settings::EngineSettings;
+use self::shard::Shard;
+use crate::model::control::Control;
+use crate::model::sample::{Sample, Stage};
+use crate::model::task::{System, TaskKey};
+use crate::window::{Arrival, eviction};
+
+pub type ShardId = i32;
+
+/// Which shard each task belongs to.
+#[derive(Clone, Copy)]
+pub struct Placement {
+    pub num_shards: i32,
+    /// Takes `system/task` and the number of shards.
+    pub shard_of: fn(&str, i32) -> ShardId,
+}
+
+/// Whether an observation is seen for the first time by any process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    /// It is, so it yields facts to count.
+    Fresh {
+        written_at_ms: i64,
+    },
+    Replayed,
+}
+
+/// Why an observation was not taken in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    ShardNotOwned,
+    NotATaskKey,
+}
+
+pub struct Engine {
+    advisor: Arc<Advisor>,
+    damper: Damper,
+    controls: Controls,
+    placement: Placement,
+    shards: BTreeMap<ShardId, Shard>,
+    /// The tasks of the current pass that are still to be evaluated.
+    due: VecDeque<(ShardId, TaskKey)>,
+    last_publication_number: u64,
+    num_tasks: usize,
+    num_samples: usize,
+    facts: Vec<Fact>,
+}
+
+impl Engine {
+    /// The shard of an engine that is [`Engine::whole`].
+    pub const ONLY_SHARD: ShardId = 0;
+
+    /// An engine that owns no shard yet. It numbers its publications from `last_publication_number` on.
+    pub fn sharded(settings: &EngineSettings, placement: Placement, last_publication_number: u64) -> Self {
+        Self {
+            advisor: Arc::new(Advisor::new(settings)),
+            damper: Damper::new(settings),
+            controls: Controls::default(),
+            placement,
+            shards: BTreeMap::new(),
+            due: VecDeque::new(),
+            last_publication_number,
+            num_tasks: 0,
+            num_samples: 0,
+            facts: Vec::new(),
+        }
+    }
+
+    /// An engine that owns every task.
+    pub fn whole(settings: &EngineSettings) -> Self {
+        let mut engine = Self::sharded(settings, Placement { num_shards: 1, shard_of: |_, _| Self::ONLY_SHARD }, 0);
+        engine.add_shard(Self::ONLY_SHARD);
+        engine.finish_replay(Self::ONLY_SHARD);
+        engine
+    }
+
+    /// Starts a shard afresh. Nothing is published for it before [`Engine::finish_replay`].
+    pub fn add_shard(&mut self, id: ShardId) {
+        self.drop_shard(id);
+        self.shards.insert(id, Shard::default());
+    }
+
+    pub fn finish_replay(&mut self, id: ShardId) {
+        if let Some(shard) = self.shards.get_mut(&id) {
+            shard.is_replayed = true;
+        }
+    }
+
+    pub fn drop_shard(&mut self, id: ShardId) {
+        self.due.retain(|(shard_id, _)| *shard_id != id);
+        let Some(shard) = self.shards.remove(&id) else { return };
+        for task in shard.tasks_with_jobs() {
+            self.num_tasks -= 1;
+            self.num_samples -= task.window.num_samples();
+        }
+    }
+
+    pub fn observe(&mut self, id: ShardId, key: &str, sample: Sample, delivery: Delivery) -> Result<Arrival, Refusal> {
+        let shard = self.shards.get_mut(&id).ok_or(Refusal::ShardNotOwned)?;
+        let (task, queue) = shard.task_or_new(key).ok_or(Refusal::NotATaskKey)?;
+        let (num_before, is_new_task) = (task.window.num_samples(), !task.has_jobs());
+        let arrival = task.window.insert(sample, &self.advisor.limits);
+        self.num_samples = self.num_samples + task.window.num_samples() - num_before;
+        if arrival != Arrival::Repeated {
+            task.pace.saw(&sample, num_before, task.published.as_ref().map(|published| &published.sizes));
+            task.enqueue_at_its_pace(queue);
+            if let Delivery::Fresh { written_at_ms } = delivery {
+                task.changed_at_ms.get_or_insert(written_at_ms);
+                let is_family = key.starts_with(<&str>::from(System::Family));
+                if arrival == Arrival::New && sample.stage != Stage::Running && !is_family {
+                    self.facts.extend(Fact::of_ended_job(&sample));
+                }
+            }
+        }
+        if is_new_task {
+            self.num_tasks += 1;
+            self.evict_if_full();
+        }
+        Ok(arrival)
+    }
+
+    /// Takes in a control, or its reversal, in place of the earlier one with its key.
+    pub fn set_control(&mut self, control: Control) {
+        let scope = self.controls.insert(control);
+        self.enqueue_within(&scope);
+    }
+
+    pub fn remove_control(&mut self, control_key: &str) {
+        if let Some(scope) = self.controls.remove(control_key) {
+            self.enqueue_within(&scope);
+        }
+    }
+
+    /// What has happened since the last call. Whoever gives fresh observations, or evaluates, must take them.
+    pub fn take_facts(&mut self) -> impl Iterator<Item = Fact> {
+        self.facts.drain(..)
+    }
+
+    fn shard_of(&self, key: &str) -> ShardId {
+        (self.placement.shard_of)(key, self.placement.num_shards)
+    }
+
+    fn enqueue_within(&mut self, scope: &Scope) {
+        for shard in self.shards.values_mut() {
+            shard.enqueue_where(|task| scope.contains(&task.key));
+        }
+    }
+
+    fn evict_if_full(&mut self) {
+        let max_tasks = self.advisor.limits.max_tasks;
+        if self.num_tasks <= max_tasks {
+            return;
+        }
+        let windows = self
+            .shards
+            .iter()
+            .flat_map(|(id, shard)| shard.tasks_with_jobs().map(|task| ((*id, task.key.clone()), &task.window)));
+        let evicted = eviction::to_evict(windows, max_tasks);
+        self.facts.push(Fact::TasksEvicted(evicted.len()));
+        for (id, key) in evicted {
+            self.forget_jobs(id, &key);
+        }
+        self.shards.values_mut().for_each(Shard::trim_queue);
+    }
+
+    fn forget_jobs(&mut self, id: ShardId, key: &TaskKey) {
+        let shard = self.shards.get_mut(&id).expect("the caller found the task there");
+        self.num_samples -= shard.forget_jobs(key);
+        self.num_tasks -= 1;
+    }
+}

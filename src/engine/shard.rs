@@ -1,0 +1,103 @@
+//! The tasks of one shard, and the queue of those that are to be sized.
+
+use foldhash::HashMap;
+
+use super::damping::Published;
+use super::pace::Pace;
+use super::waste::Waste;
+use crate::model::task::TaskKey;
+use crate::window::Window;
+
+pub struct TaskState {
+    pub key: TaskKey,
+    pub window: Window,
+    /// As of the last evaluation.
+    pub waste: Waste,
+    /// Only ever set from what is read back, so it is true whoever wrote last.
+    pub published: Option<Box<Published>>,
+    /// The number of a publication of ours that has not been read back yet.
+    pub awaited_number: Option<u64>,
+    /// When the first fresh observation since the last evaluation was written.
+    pub changed_at_ms: Option<i64>,
+    pub is_queued: bool,
+    pub pace: Pace,
+}
+
+#[derive(Default)]
+pub struct Shard {
+    pub tasks: HashMap<TaskKey, Box<TaskState>>,
+    pub queue: Vec<TaskKey>,
+    pub is_replayed: bool,
+}
+
+impl Shard {
+    /// The task and the shard's queue. `None` if the key is not a task's.
+    pub fn task_or_new(&mut self, key: &str) -> Option<(&mut TaskState, &mut Vec<TaskKey>)> {
+        if !self.tasks.contains_key(key) {
+            let key: TaskKey = key.parse().ok()?;
+            self.tasks.insert(key.clone(), Box::new(TaskState::new(key)));
+        }
+        Some((self.tasks.get_mut(key)?, &mut self.queue))
+    }
+
+    pub fn tasks_with_jobs(&self) -> impl Iterator<Item = &TaskState> {
+        self.tasks.values().map(Box::as_ref).filter(|task| task.has_jobs())
+    }
+
+    pub fn enqueue_where(&mut self, is_wanted: impl Fn(&TaskState) -> bool) {
+        for task in self.tasks.values_mut().filter(|task| is_wanted(task)) {
+            task.enqueue(&mut self.queue);
+        }
+    }
+
+    /// Returns how many samples went. The task itself stays until its advice has been withdrawn.
+    pub fn forget_jobs(&mut self, key: &TaskKey) -> usize {
+        let Some(task) = self.tasks.get_mut(key) else { return 0 };
+        let num_samples = std::mem::take(&mut task.window).num_samples();
+        if task.published.is_none() && task.awaited_number.is_none() {
+            self.tasks.remove(key);
+        } else {
+            task.enqueue(&mut self.queue);
+        }
+        num_samples
+    }
+
+    /// During a replay nothing empties the queue, so a flood of evicted tasks would stay in it.
+    pub fn trim_queue(&mut self) {
+        if self.queue.len() > 2 * self.tasks.len() {
+            self.queue.retain(|key| self.tasks.contains_key(key));
+        }
+    }
+}
+
+impl TaskState {
+    fn new(key: TaskKey) -> Self {
+        Self {
+            key,
+            window: Window::default(),
+            waste: Waste::default(),
+            published: None,
+            awaited_number: None,
+            changed_at_ms: None,
+            is_queued: false,
+            pace: Pace::default(),
+        }
+    }
+
+    /// The task is sized in the next pass.
+    pub fn enqueue(&mut self, queue: &mut Vec<TaskKey>) {
+        self.pace.hurry();
+        self.enqueue_at_its_pace(queue);
+    }
+
+    pub fn enqueue_at_its_pace(&mut self, queue: &mut Vec<TaskKey>) {
+        if !self.is_queued {
+            self.is_queued = true;
+            queue.push(self.key.clone());
+        }
+    }
+
+    pub fn has_jobs(&self) -> bool {
+        !self.window.is_empty()
+    }
+}

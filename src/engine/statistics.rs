@@ -1,0 +1,31 @@
+//! The figures in an update that describe a task's jobs, and advise nothing.
+
+use crate::model::sample::{Outcome, Sample};
+use crate::model::update::{Figure, JobCounts, Percentiles, Spread};
+use crate::model::values::Measure;
+use crate::policy::is_stuck;
+use crate::window::{Jobs, histogram};
+
+pub fn job_counts(jobs: &Jobs) -> JobCounts {
+    let mut counts = JobCounts::default();
+    for sample in jobs.finished.iter().chain(&jobs.running) {
+        match sample.outcome {
+            Outcome::Running => counts.running += 1,
+            Outcome::Succeeded => counts.succeeded += 1,
+            Outcome::Failed | Outcome::DiskKilled => counts.failed += 1,
+            Outcome::TimeKilled => counts.time_killed += 1,
+            Outcome::MemoryKilled => counts.memory_killed += 1,
+        }
+        counts.stuck += u32::from(is_stuck(sample));
+    }
+    counts
+}
+
+pub fn percentiles(jobs: &Jobs) -> Percentiles {
+    let spread = |measure: fn(&Sample) -> Measure| {
+        let values: Vec<f64> = jobs.successes().filter_map(|sample| measure(sample).get()).collect();
+        let [p50, p95, p99, max] = histogram::percentiles(&values, [50, 95, 99, 100])?.map(Figure::new);
+        Some(Spread { p50, p95, p99, max })
+    };
+    Percentiles { wall_s: spread(|sample| sample.wall_s), memory_mb: spread(|sample| sample.used_mb) }
+}

@@ -1,0 +1,197 @@
+//! The engine on a test clock, with a map in place of the updates topic.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use super::facts::Fact;
+use super::settings::EngineSettings;
+use super::{Delivery, Engine};
+use crate::model::control::{Control, Directive};
+use crate::model::sample::Sample;
+use crate::model::update::{Update, time_of};
+use crate::model::values::Measure;
+
+const START_S: i64 = 1_800_000_000;
+const HOUR_S: i64 = 3600;
+const TASK: &str = "generic/t";
+
+struct Bench {
+    engine: Engine,
+    now_s: i64,
+    published: BTreeMap<String, Update>,
+    num_messages: usize,
+}
+
+impl Bench {
+    fn new(change: impl FnOnce(&mut EngineSettings)) -> Self {
+        let mut settings = EngineSettings::default();
+        change(&mut settings);
+        Self { engine: Engine::whole(&settings), now_s: START_S, published: BTreeMap::new(), num_messages: 0 }
+    }
+
+    /// With advice for `TASK`, from jobs of 10 min.
+    fn advised() -> Self {
+        let mut bench = Self::new(|_| {});
+        bench.finish_jobs(TASK, 0..60, 600);
+        assert_eq!(bench.minutes(), Some(15));
+        bench
+    }
+
+    fn finish_jobs(&mut self, key: &str, ids: Range<u64>, wall_s: u32) {
+        self.finish_jobs_with(key, ids, wall_s, |_| {});
+    }
+
+    /// Jobs that ended five minutes apart, the last of them just now.
+    fn finish_jobs_with(&mut self, key: &str, ids: Range<u64>, wall_s: u32, change: impl Fn(&mut Sample)) {
+        for job in ids.clone() {
+            let end_s = self.now_s as u32 - 300 * (ids.end - 1 - job) as u32;
+            let wall = Measure::new(wall_s.into());
+            let mut sample = Sample { job, end_s, start_s: end_s - wall_s, wall_s: wall, ..Sample::default() };
+            change(&mut sample);
+            let delivery = Delivery::Fresh { written_at_ms: self.now_s * 1000 };
+            self.engine.observe(Engine::ONLY_SHARD, key, sample, delivery).unwrap();
+        }
+        self.settle();
+    }
+
+    fn control(&mut self, directive: Directive, lifted: bool) {
+        self.engine.set_control(Control::new(directive, "why".into(), time_of(self.now_s), lifted));
+        self.settle();
+    }
+
+    fn wait_hours(&mut self, hours: i64) {
+        self.now_s += hours * HOUR_S;
+        self.engine.sweep(self.now_s);
+        self.settle();
+    }
+
+    /// Enough passes for every task to have its turn.
+    fn settle(&mut self) {
+        for _ in 0..12 {
+            self.engine.start_pass(self.now_s);
+            while self.engine.has_due() {
+                if let Some(publication) = self.engine.evaluate_next(Some(self.now_s)) {
+                    self.write(publication.key.as_str(), publication.update, Some(publication.number));
+                }
+            }
+        }
+    }
+
+    fn write(&mut self, key: &str, update: Option<Update>, number: Option<u64>) {
+        let json = update.as_ref().map(Update::to_json);
+        self.engine.read_back(key, json.as_ref().map(String::as_bytes), number);
+        match update {
+            Some(update) => self.published.insert(key.into(), update),
+            None => self.published.remove(key),
+        };
+        self.num_messages += 1;
+    }
+
+    fn minutes(&self) -> Option<u32> {
+        Some(self.published.get(TASK)?.sizes.wall_time?.estimated_minutes)
+    }
+
+    fn hours_to_expiry(&self) -> i64 {
+        (self.published[TASK].expires_at.timestamp() - self.now_s) / HOUR_S
+    }
+}
+
+fn freeze() -> Directive {
+    Directive::Freeze { pattern: "*".into() }
+}
+
+#[test]
+fn advice_is_renewed_once_half_of_its_life_has_passed_and_there_are_newer_records() {
+    let mut bench = Bench::advised();
+    bench.wait_hours(10);
+    bench.finish_jobs(TASK, 60..61, 600);
+    assert_eq!((bench.num_messages, bench.hours_to_expiry()), (1, 62));
+    bench.wait_hours(53);
+    assert_eq!((bench.num_messages, bench.hours_to_expiry()), (2, 19));
+}
+
+#[test]
+fn advice_expires_without_records_and_a_dead_task_is_forgotten() {
+    let mut bench = Bench::new(|settings| settings.window.max_age = Some(Duration::from_hours(100)));
+    bench.finish_jobs(TASK, 0..60, 600);
+    bench.wait_hours(71);
+    assert_eq!(bench.minutes(), Some(15));
+    bench.wait_hours(1);
+    assert_eq!((bench.minutes(), bench.engine.view().num_tasks()), (None, 1));
+    bench.wait_hours(29);
+    assert_eq!((bench.engine.view().num_tasks(), bench.engine.view().num_samples()), (0, 0));
+}
+
+#[test]
+fn a_flood_of_small_tasks_evicts_only_its_own_kind() {
+    let mut bench = Bench::new(|settings| settings.window.max_tasks = 3);
+    bench.finish_jobs(TASK, 0..60, 600);
+    for number in 0..10 {
+        bench.finish_jobs(&format!("generic/small-{number}"), 0..1, 600);
+    }
+    let evicted = bench.engine.take_facts().filter(|fact| *fact == Fact::TasksEvicted(1));
+    assert_eq!(evicted.count(), 8);
+    assert_eq!(
+        (bench.minutes(), bench.engine.view().num_tasks(), bench.engine.view().num_samples()),
+        (Some(15), 3, 62)
+    );
+}
+
+#[test]
+fn an_evicted_task_loses_its_advice() {
+    let mut bench = Bench::new(|settings| {
+        settings.window.max_tasks = 1;
+        settings.policies = toml::from_str("min_jobs = 1").unwrap();
+    });
+    let with_a_peak = |job: &mut Sample| (job.used_mb, job.enforced_mb) = (Measure::new(900.0), Measure::new(900.0));
+    bench.finish_jobs_with(TASK, 0..1, 600, with_a_peak);
+    assert!(bench.published.contains_key(TASK));
+    bench.wait_hours(1);
+    bench.finish_jobs_with("generic/newer", 0..1, 600, with_a_peak);
+    assert_eq!(bench.published.keys().collect::<Vec<_>>(), ["generic/newer"]);
+}
+
+#[test]
+fn a_freeze_keeps_the_advice_alive_and_unchanged_until_it_is_lifted() {
+    let mut bench = Bench::advised();
+    bench.control(freeze(), false);
+    for _ in 0..10 {
+        bench.wait_hours(24);
+    }
+    bench.finish_jobs(TASK, 100..160, 1800);
+    assert!(bench.minutes() == Some(15) && bench.hours_to_expiry() > 0);
+    bench.control(freeze(), true);
+    assert!(bench.minutes() >= Some(30));
+}
+
+#[test]
+fn another_writers_update_or_tombstone_is_repaired() {
+    let mut bench = Bench::advised();
+    let mut stale = bench.published[TASK].clone();
+    stale.sizes.wall_time.as_mut().unwrap().estimated_minutes = 5;
+    for late_write in [Some(stale), None] {
+        bench.write(TASK, late_write, Some(u64::MAX));
+        bench.settle();
+        assert_eq!(bench.minutes(), Some(15));
+    }
+}
+
+#[test]
+fn nothing_is_published_for_a_shard_before_its_replay_has_ended() {
+    let mut bench = Bench::new(|_| {});
+    bench.engine.add_shard(Engine::ONLY_SHARD);
+    bench.finish_jobs(TASK, 0..60, 600);
+    assert_eq!(bench.num_messages, 0);
+    bench.engine.finish_replay(Engine::ONLY_SHARD);
+    bench.settle();
+    assert_eq!(bench.minutes(), Some(15));
+}
+
+#[test]
+fn a_control_sizes_only_the_tasks_that_it_touches() {
+    let mut bench = Bench::advised();
+    let reset = Directive::Reset { pattern: "other/*".into(), before: time_of(START_S) };
+    bench.engine.set_control(Control::new(reset, String::new(), time_of(START_S), false));
+    assert!(bench.engine.view().is_idle());
+}

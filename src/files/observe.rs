@@ -1,0 +1,58 @@
+//! Files to observations, and observations to an engine.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::summary::Summary;
+use crate::engine::facts::Fact;
+use crate::engine::{Delivery, Engine};
+use crate::model::task::TaskKey;
+use crate::records::record::Record;
+use crate::records::{Observation, Reader, Reading};
+use crate::runtime::clock;
+use crate::window::Arrival;
+
+/// Hands each observation to `keep`, which says whether it had the job already.
+pub fn observe(paths: &[PathBuf], reader: &Reader, mut keep: impl FnMut(&Observation) -> bool) -> Result<Summary> {
+    let now_s = clock::now_s();
+    let mut summary = Summary::default();
+    super::scan(
+        paths,
+        reader,
+        |record: &Record| reader.read(record, now_s),
+        |origin, parsed: Result<Reading, _>| {
+            let reading = parsed.unwrap_or_else(Reading::from);
+            summary.count(origin, &reading, reading.result.as_ref().is_ok_and(&mut keep));
+            Ok(())
+        },
+    )?;
+    Ok(summary)
+}
+
+/// Gives an engine that is [`Engine::whole`] the jobs of the tasks that are `wanted`.
+pub fn fill(
+    engine: &mut Engine,
+    paths: &[PathBuf],
+    reader: &Reader,
+    wanted: impl Fn(&TaskKey) -> bool,
+) -> Result<Summary> {
+    let mut num_evicted = 0;
+    let summary = observe(paths, reader, |observation| {
+        let mut is_repeat = false;
+        for (key, sample) in observation.filings().filter(|(key, _)| wanted(key)) {
+            is_repeat |=
+                engine.observe(Engine::ONLY_SHARD, key.as_str(), sample, Delivery::Replayed) != Ok(Arrival::New);
+        }
+        for fact in engine.take_facts() {
+            if let Fact::TasksEvicted(num_tasks) = fact {
+                num_evicted += num_tasks;
+            }
+        }
+        is_repeat
+    })?;
+    if num_evicted > 0 {
+        tracing::warn!(num_evicted, "small tasks were forgotten; raise window.max_tasks to keep them");
+    }
+    Ok(summary)
+}

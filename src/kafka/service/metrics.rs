@@ -1,0 +1,51 @@
+//! The service's Prometheus metrics: those of its own Kafka clients, beside the shared ones.
+
+use anyhow::Result;
+use prometheus::{IntCounter, IntGauge, IntGaugeVec};
+
+use crate::metrics::{RecordMetrics, SizingMetrics};
+use crate::runtime::clock;
+use crate::runtime::metrics::{Catalogue, opts};
+
+pub struct Metrics {
+    catalogue: Catalogue,
+    pub records: RecordMetrics,
+    pub sizing: SizingMetrics,
+    pub lag: IntGaugeVec,
+    pub observations_written: IntCounter,
+    pub observations_read: IntCounter,
+    pub unreadable: IntCounter,
+    pub partitions: IntGauge,
+    pub replay_partitions: IntGauge,
+    pub replay_remaining: IntGauge,
+    pub ready: IntGauge,
+}
+
+impl Metrics {
+    pub fn new() -> Result<Self> {
+        let all = Catalogue::new()?;
+        let lag = opts("consumer_lag_records", "Records not yet read, in this replica's partitions.");
+        Ok(Self {
+            records: RecordMetrics::new(&all, clock::now_s())?,
+            sizing: SizingMetrics::new(&all)?,
+            lag: all.add(IntGaugeVec::new(lag, &["role"])?)?,
+            observations_written: all.counter("observations_written_total", "Observations that the router wrote.")?,
+            observations_read: all
+                .counter("observations_read_total", "Observations that the sizer read, replays included.")?,
+            unreadable: all.counter(
+                "unreadable_messages_total",
+                "Messages on the observation or controls topic that jobsizer did not write.",
+            )?,
+            partitions: all.gauge("partitions", "Observation partitions that this replica owns.")?,
+            replay_partitions: all.gauge("replay_partitions", "Owned partitions that are still being replayed.")?,
+            replay_remaining: all.gauge("replay_remaining_records", "Offsets still to replay.")?,
+            ready: all.gauge("ready", "1 when /readyz is true.")?,
+            catalogue: all,
+        })
+    }
+
+    pub fn to_text(&self) -> String {
+        self.records.set_age(clock::now_s());
+        self.catalogue.to_text()
+    }
+}

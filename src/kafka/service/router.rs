@@ -1,0 +1,179 @@
+//! Job records to observations on their task's partition. It keeps no state.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use rdkafka::consumer::Consumer;
+use rdkafka::message::BorrowedMessage;
+use rdkafka::{Message, Offset, TopicPartitionList};
+use serde::Serialize;
+
+use super::shared::Shared;
+use crate::kafka::member::{self, Member, Start};
+use crate::kafka::outbox::{Outbox, Outgoing};
+use crate::kafka::partition_of;
+use crate::kafka::topics::Layout;
+use crate::kafka::wire::Encoded;
+use crate::records::reason::{Rejection, Unused};
+use crate::records::{Observation, Reader};
+use crate::runtime::clock::{self, Timer};
+use crate::runtime::logging::Throttle;
+
+const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
+const POLL_WAIT: Duration = Duration::from_millis(100);
+/// An observation takes its record's Kafka timestamp, for the latency metric. Retention counts
+/// from that timestamp too, so it may not be much older than the observation.
+const MAX_BACKDATING_MS: i64 = 3_600_000;
+
+pub fn run(shared: &Shared, layout: Layout, reader: &Reader) -> Result<()> {
+    let (setup, topics, metrics) = (&shared.setup, &shared.setup.topics, &shared.metrics);
+    let group = format!("{}.router", setup.kafka.group);
+    let input = member::join(
+        &setup.kafka,
+        &group,
+        &topics.inputs,
+        // Reading its own rejects, the router would reject them again without end.
+        &topics.own(),
+        Start::Resume,
+        metrics.lag.with_label_values(&["router"]),
+    )?;
+    let mut router = Router {
+        shared,
+        layout,
+        reader,
+        outbox: Outbox::new(&setup.kafka, shared.stop.clone())?,
+        encoded: Encoded::default(),
+        throttle: Throttle::default(),
+    };
+    let mut progress = Progress::default();
+    let mut checkpoints = Timer::every(CHECKPOINT_EVERY);
+    while !shared.stop.is_requested() {
+        match input.poll(POLL_WAIT) {
+            Some(Ok(message)) => {
+                router.route(&message)?;
+                progress.note(&message);
+            }
+            Some(Err(error)) => input.context().logs.survive(error)?,
+            None => {}
+        }
+        if checkpoints.is_due() {
+            progress.checkpoint(&input, &router.outbox)?;
+            input.context().take_changes();
+            checkpoints.restart();
+        }
+    }
+    progress.checkpoint(&input, &router.outbox)
+}
+
+/// The last offset routed in each input partition since the last checkpoint.
+#[derive(Default)]
+struct Progress(Vec<(String, i32, i64)>);
+
+impl Progress {
+    fn note(&mut self, message: &BorrowedMessage) {
+        // Messages come in runs from one partition, which is therefore the last entry.
+        let found = self
+            .0
+            .iter()
+            .rposition(|(topic, partition, _)| *partition == message.partition() && topic == message.topic());
+        let (topic, partition, _) = found
+            .map_or_else(|| (message.topic().to_owned(), message.partition(), 0), |index| self.0.swap_remove(index));
+        self.0.push((topic, partition, message.offset()));
+    }
+
+    /// An offset is stored only after Kafka has acknowledged everything before it. A crash at any
+    /// point therefore repeats records, which changes nothing, and never skips one.
+    fn checkpoint(&mut self, input: &Member, outbox: &Outbox) -> Result<()> {
+        outbox.wait_for_acknowledgement()?;
+        for (topic, partition, offset) in self.0.drain(..) {
+            let mut list = TopicPartitionList::new();
+            list.add_partition_offset(&topic, partition, Offset::Offset(offset + 1))?;
+            if let Err(error) = input.store_offsets(&list) {
+                tracing::debug!(topic, partition, %error, "the partition has moved; its new owner repeats these records");
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Router<'a> {
+    shared: &'a Shared,
+    layout: Layout,
+    reader: &'a Reader,
+    outbox: Outbox,
+    encoded: Encoded,
+    throttle: Throttle,
+}
+
+#[derive(Serialize)]
+struct Reject<'a> {
+    schema: u32,
+    topic: &'a str,
+    partition: i32,
+    offset: i64,
+    reason: &'static str,
+    field: Option<&'static str>,
+    detail: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    body: Option<std::borrow::Cow<'a, str>>,
+}
+
+impl Router<'_> {
+    fn route(&mut self, message: &BorrowedMessage) -> Result<()> {
+        let now_ms = clock::now_ms();
+        let reading = self.reader.read_message(message.payload().unwrap_or_default(), now_ms / 1000);
+        match &reading.result {
+            Ok(observation) => {
+                let timestamp_ms = message.timestamp().to_millis().unwrap_or(now_ms);
+                self.write(observation, timestamp_ms.clamp(now_ms - MAX_BACKDATING_MS, now_ms))?;
+            }
+            Err(Unused::Rejected(rejection)) => self.reject(message, rejection)?,
+            Err(Unused::Skipped(_)) => {}
+        }
+        self.shared.metrics.records.count(&reading);
+        Ok(())
+    }
+
+    fn write(&mut self, observation: &Observation, timestamp_ms: i64) -> Result<()> {
+        let (metrics, num_partitions) = (&self.shared.metrics, self.layout.observations);
+        for (key, sample) in observation.filings() {
+            self.encoded.set(key.as_str(), &sample, num_partitions);
+            let outgoing = Outgoing::to(&self.shared.setup.topics.observations)
+                .key(&self.encoded.key)
+                .payload(&self.encoded.value);
+            self.outbox.send(outgoing.partition(partition_of(key.as_str(), num_partitions)).timestamp(timestamp_ms))?;
+            metrics.observations_written.inc();
+        }
+        Ok(())
+    }
+
+    fn reject(&self, message: &BorrowedMessage, rejection: &Rejection) -> Result<()> {
+        // Escaping may make a body six times as long, and the message must fit the brokers' limit.
+        const MAX_BODY_BYTES: usize = 100_000;
+        let topics = &self.shared.setup.topics;
+        let body = message.payload().filter(|_| topics.reject_body_bytes > 0);
+        let reject = Reject {
+            schema: 1,
+            topic: message.topic(),
+            partition: message.partition(),
+            offset: message.offset(),
+            reason: rejection.fault.into(),
+            field: rejection.field,
+            detail: &rejection.detail,
+            body: body.map(|body| {
+                String::from_utf8_lossy(&body[..body.len().min(topics.reject_body_bytes).min(MAX_BODY_BYTES)])
+            }),
+        };
+        if self.throttle.allows() {
+            tracing::warn!(
+                topic = reject.topic,
+                partition = reject.partition,
+                offset = reject.offset,
+                reason = reject.reason,
+                "rejected: {}",
+                reject.detail
+            );
+        }
+        self.outbox.send(Outgoing::to(&topics.rejects).payload(&serde_json::to_vec(&reject)?))
+    }
+}

@@ -1,0 +1,172 @@
+//! The `[policy]` section, and its overrides by system and task.
+
+use anyhow::{Result, anyhow, ensure};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use strum::{Display, EnumIter, EnumString, IntoStaticStr, VariantNames};
+use wildmatch::WildMatch;
+
+use crate::model::task::{System, TaskKey};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Display, EnumIter, EnumString, IntoStaticStr, VariantNames)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum PolicyName {
+    #[default]
+    Auto,
+    Crab,
+    Unified,
+    Wmagent,
+    Pdmv,
+    Tovar,
+    TovarThroughput,
+    Ladder,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PolicyConfig {
+    pub name: PolicyName,
+    /// Replaces every minimum, those of the published rules too.
+    pub min_jobs: Option<usize>,
+    pub min_wall_jobs: usize,
+    pub min_ladder_jobs: usize,
+    pub min_request_jobs: usize,
+    pub min_core_jobs: usize,
+    pub max_wall_minutes: u32,
+    pub max_tuned_minutes: u32,
+    pub tune_automatic_splitting: bool,
+    pub max_memory_mb: Option<u32>,
+    pub memory_step_mb: u32,
+    pub min_efficiency: f64,
+    pub max_cores: u16,
+    pub core_range: Option<(u16, u16)>,
+    pub efficiencies: Vec<(u16, f64)>,
+    pub tovar_time_step_s: u32,
+    pub ladder_delta_mb: u32,
+}
+
+impl Default for PolicyConfig {
+    fn default() -> Self {
+        Self {
+            name: PolicyName::Auto,
+            min_jobs: None,
+            min_wall_jobs: 20,
+            min_ladder_jobs: 5,
+            min_request_jobs: 180,
+            min_core_jobs: 20,
+            max_wall_minutes: 2760,
+            max_tuned_minutes: 1440,
+            tune_automatic_splitting: false,
+            max_memory_mb: None,
+            memory_step_mb: 50,
+            min_efficiency: 0.7,
+            max_cores: 15,
+            core_range: None,
+            efficiencies: Vec::new(),
+            tovar_time_step_s: 360,
+            ladder_delta_mb: 500,
+        }
+    }
+}
+
+impl PolicyConfig {
+    /// The jobs that a rule needs, given its own minimum.
+    pub fn needs(&self, own_minimum: usize) -> usize {
+        self.min_jobs.unwrap_or(own_minimum).max(1)
+    }
+
+    fn check(&self) -> Result<()> {
+        let is_share = |share: f64| share > 0.0 && share <= 1.0;
+        let positives = [
+            ("max_wall_minutes", self.max_wall_minutes),
+            ("max_tuned_minutes", self.max_tuned_minutes),
+            ("max_memory_mb", self.max_memory_mb.unwrap_or(1)),
+            ("memory_step_mb", self.memory_step_mb),
+            ("max_cores", self.max_cores.into()),
+            ("tovar_time_step_s", self.tovar_time_step_s),
+            ("ladder_delta_mb", self.ladder_delta_mb),
+        ];
+        for (key, value) in positives {
+            ensure!(value > 0, "{key} must be at least 1");
+        }
+        ensure!(is_share(self.min_efficiency), "min_efficiency is a share, such as 0.7");
+        ensure!(
+            self.core_range.is_none_or(|(min, max)| 1 <= min && min <= max),
+            "core_range is [min, max], with 1 <= min <= max"
+        );
+        let are_pairs = self.efficiencies.iter().all(|(cores, efficiency)| *cores > 0 && is_share(*efficiency));
+        ensure!(are_pairs, "efficiencies holds [cores, share] pairs, such as [[1, 0.98], [4, 0.85]]");
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Override {
+    system: Option<System>,
+    task: Option<WildMatch>,
+    policy: PolicyConfig,
+}
+
+/// The pool's policy, and the overrides of it. The first override that matches a task is used.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Policies {
+    pool: PolicyConfig,
+    overrides: Vec<Override>,
+}
+
+impl Policies {
+    pub fn for_task(&self, key: &TaskKey) -> &PolicyConfig {
+        let matches = |entry: &&Override| {
+            entry.system.is_none_or(|system| system == key.system())
+                && entry.task.as_ref().is_none_or(|pattern| pattern.matches(key.task()))
+        };
+        self.overrides.iter().find(matches).map_or(&self.pool, |entry| &entry.policy)
+    }
+
+    pub fn pool(&self) -> &PolicyConfig {
+        &self.pool
+    }
+
+    /// The same limits with, if a name is given, that one policy for every task.
+    pub fn named(&self, name: Option<PolicyName>) -> Self {
+        let mut policies = self.clone();
+        for policy in policies.overrides.iter_mut().map(|entry| &mut entry.policy).chain([&mut policies.pool]) {
+            policy.name = name.unwrap_or(policy.name);
+        }
+        policies
+    }
+
+    fn from_table(mut pool: toml::Table) -> Result<Self> {
+        let entries: Vec<toml::Table> = pool.remove("override").map_or(Ok(Vec::new()), toml::Value::try_into)?;
+        let read = |table: toml::Table| -> Result<PolicyConfig> {
+            let policy: PolicyConfig = serde_path_to_error::deserialize(table)
+                .map_err(|error| anyhow!("{}: {}", error.path(), error.inner().message()))?;
+            policy.check()?;
+            Ok(policy)
+        };
+        let mut policies = Self { pool: read(pool.clone())?, overrides: Vec::new() };
+        for mut entry in entries {
+            let system = entry.remove("system").map(toml::Value::try_into).transpose()?;
+            let task: Option<String> = entry.remove("task").map(toml::Value::try_into).transpose()?;
+            ensure!(system.is_some() || task.is_some(), "an override needs a system or a task");
+            let policy = read(pool.clone().into_iter().chain(entry).collect())?;
+            policies.overrides.push(Override { system, task: task.as_deref().map(WildMatch::new), policy });
+        }
+        Ok(policies)
+    }
+}
+
+impl<'de> Deserialize<'de> for Policies {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_table(toml::Table::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
+}
+
+/// Only the defaults are ever serialised, to learn each key's type.
+impl Serialize for Policies {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.pool.serialize(serializer)
+    }
+}

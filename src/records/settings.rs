@@ -1,0 +1,62 @@
+//! The `[records]` section.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::syntax::dates::DateOrder;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DecimalMark {
+    #[default]
+    Auto,
+    Point,
+    Comma,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RecordsConfig {
+    pub task: String,
+    pub dirac_task: String,
+    pub family: String,
+    #[serde(with = "humantime_serde")]
+    pub max_future: Duration,
+    pub max_memory_mb: u64,
+    pub date_order: DateOrder,
+    pub decimal_mark: DecimalMark,
+    pub attributes: BTreeMap<String, Mapped>,
+}
+
+impl Default for RecordsConfig {
+    fn default() -> Self {
+        Self {
+            task: "{Owner}/{JobBatchName}/{Cmd:file}".into(),
+            dirac_task: String::new(),
+            family: String::new(),
+            max_future: Duration::from_hours(1),
+            max_memory_mb: 1 << 20,
+            date_order: DateOrder::Auto,
+            decimal_mark: DecimalMark::Auto,
+            attributes: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected a name, or { from = NAME, unit = UNIT }")]
+pub enum Mapped {
+    Name(String),
+    WithUnit { from: String, unit: Option<String> },
+}
+
+impl Mapped {
+    pub fn name_and_unit(&self) -> (&str, Option<&str>) {
+        match self {
+            Self::Name(name) => (name, None),
+            Self::WithUnit { from, unit } => (from, unit.as_deref()),
+        }
+    }
+}
