@@ -6,14 +6,16 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::json_key::Key;
+use super::skim;
 use crate::records::MAX_DEPTH;
-use crate::records::attr::{Names, Slot};
+use crate::records::attr::Names;
 use crate::records::reason::{Fault, Rejection};
 use crate::records::record::{Record, Value};
 
 /// Parses `text` and hands the record to `then`, which may not keep it.
 pub fn parse<T>(text: &str, names: &Names, then: impl FnOnce(&Record) -> T) -> Result<T, Rejection> {
-    if let Some(record) = super::skim::record(text, names) {
+    if let Some(record) = skim::record(text, names) {
         return Ok(then(&record));
     }
     if is_too_deep(text) {
@@ -35,7 +37,7 @@ fn malformed(error: serde_json::Error) -> Rejection {
     Rejection::new(Fault::Malformed, format!("invalid JSON: {problem}"))
 }
 
-pub(super) fn visit<'a>(text: &'a str, names: &Names) -> serde_json::Result<Record<'a>> {
+fn visit<'a>(text: &'a str, names: &Names) -> serde_json::Result<Record<'a>> {
     let mut record = Record::new(names);
     let mut deserializer = serde_json::Deserializer::from_str(text);
     deserializer.deserialize_map(Fields { names, record: &mut record })?;
@@ -105,23 +107,6 @@ impl<'a> Visitor<'a> for Envelope<'_, 'a> {
     }
 
     ignore_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
-}
-
-pub(super) enum Key {
-    Wanted(Slot),
-    Envelope,
-    Unwanted,
-}
-
-impl Key {
-    #[inline(always)]
-    pub(super) fn of(name: &[u8], names: &Names) -> Self {
-        match names.find(name) {
-            Some(slot) => Self::Wanted(slot),
-            None if name == b"data" || name == b"_source" => Self::Envelope,
-            None => Self::Unwanted,
-        }
-    }
 }
 
 struct KeyOf<'r>(&'r Names);
@@ -199,4 +184,41 @@ fn quote_non_numbers(text: &str) -> Cow<'_, str> {
         }
     }
     if copied_to == 0 { text.into() } else { (mended + &text[copied_to..]).into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const RECORD: &str = r#" {"task": "a\"\u00e9\\é b/\/ and some more", "x": [1, -0.5e+3, {"cores": null}, [], {}], "WALL_S":10,
+        "data": {"ok": true, "a long name that is not wanted": false, "cores": [0]}, "task":"t"} "#;
+
+    #[test]
+    fn real_records_take_the_fast_lane() {
+        let documents = [RECORD, include_str!("../../../tests/samples/spider-wmagent-pss-kill.json")];
+        let names = Names::default();
+        for text in include_str!("../../../tests/samples/condor_history.jsonl").lines().chain(documents) {
+            assert_eq!(skim::record(text, &names), Some(visit(text, &names).unwrap()));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 5000, ..crate::testing::seeded() })]
+
+        #[test]
+        fn whatever_the_fast_lane_accepts_serde_json_reads_the_same(
+            edits in prop::collection::vec((0..RECORD.len(), 0..3_usize, r#"[\[\]{}",:\\ \n\x00\x1f0-1.eEu+tné-]{0,2}"#), 1..3),
+        ) {
+            static NAMES: std::sync::LazyLock<Names> = std::sync::LazyLock::new(Names::default);
+            let mut text = RECORD.to_owned();
+            for (at, num_removed, inserted) in edits {
+                text.replace_range(text.floor_char_boundary(at)..text.floor_char_boundary(at + num_removed), &inserted);
+            }
+            if let Some(fast) = skim::record(&text, &NAMES) {
+                prop_assert_eq!(Some(fast), visit(&text, &NAMES).ok());
+            }
+        }
+    }
 }

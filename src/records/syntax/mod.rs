@@ -3,4 +3,5 @@
 pub mod classad;
 pub mod dates;
 pub mod json;
+mod json_key;
 mod skim;

@@ -1,12 +1,12 @@
 //! A fast lane for well-formed JSON records, which finds the ends of all strings in one vector pass.
 //!
 //! Skipping the unwanted fields is most of the router's work, and serde_json alone costs as much as
-//! all the rest. The visitor in [`super::json`] stays the authority: whatever is unusual or wrong
+//! all the rest. The visitor in `json.rs` stays the authority: whatever is unusual or wrong
 //! is declined here and goes to it, and a property test holds the two to the same results.
 
 use wide::u8x16;
 
-use super::json::Key;
+use super::json_key::Key;
 use crate::records::attr::Names;
 use crate::records::record::{Record, Value};
 
@@ -195,43 +195,5 @@ impl<'a> Skimmer<'a, '_> {
     #[inline(always)]
     fn byte(self, at: usize) -> u8 {
         self.bytes.get(at).copied().unwrap_or(0)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::records::syntax::json;
-
-    const RECORD: &str = r#" {"task": "a\"\u00e9\\é b/\/ and some more", "x": [1, -0.5e+3, {"cores": null}, [], {}], "WALL_S":10,
-        "data": {"ok": true, "a long name that is not wanted": false, "cores": [0]}, "task":"t"} "#;
-
-    #[test]
-    fn real_records_take_the_fast_lane() {
-        let documents = [RECORD, include_str!("../../../tests/samples/spider-wmagent-pss-kill.json")];
-        let names = Names::default();
-        for text in include_str!("../../../tests/samples/condor_history.jsonl").lines().chain(documents) {
-            assert_eq!(record(text, &names), Some(json::visit(text, &names).unwrap()));
-        }
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 5000, ..crate::testing::seeded() })]
-
-        #[test]
-        fn whatever_the_fast_lane_accepts_serde_json_reads_the_same(
-            edits in prop::collection::vec((0..RECORD.len(), 0..3_usize, r#"[\[\]{}",:\\ \n\x00\x1f0-1.eEu+tné-]{0,2}"#), 1..3),
-        ) {
-            static NAMES: std::sync::LazyLock<Names> = std::sync::LazyLock::new(Names::default);
-            let mut text = RECORD.to_owned();
-            for (at, num_removed, inserted) in edits {
-                text.replace_range(text.floor_char_boundary(at)..text.floor_char_boundary(at + num_removed), &inserted);
-            }
-            if let Some(fast) = record(&text, &NAMES) {
-                prop_assert_eq!(Some(fast), json::visit(&text, &NAMES).ok());
-            }
-        }
     }
 }
