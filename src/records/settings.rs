@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::sources::time_requests::SiteTimeRequest;
 use super::syntax::dates::DateOrder;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +29,7 @@ pub struct RecordsConfig {
     pub date_order: DateOrder,
     pub decimal_mark: DecimalMark,
     pub attributes: BTreeMap<String, Mapped>,
+    pub time_requests: BTreeMap<String, SiteTimeRequest>,
 }
 
 impl Default for RecordsConfig {
@@ -41,6 +43,7 @@ impl Default for RecordsConfig {
             date_order: DateOrder::Auto,
             decimal_mark: DecimalMark::Auto,
             attributes: BTreeMap::new(),
+            time_requests: BTreeMap::new(),
         }
     }
 }
