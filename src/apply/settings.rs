@@ -5,6 +5,16 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Mode {
+    /// Show what would change
+    DryRun,
+    /// Mark jobs with their advice, and leave their requests as submitted
+    Tag,
+    /// Edit the requests
+    Edit,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ApplyConfig {

@@ -1,11 +1,18 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use axum::Router;
 
-use crate::apply::htcondor::book::Book;
-use crate::apply::htcondor::{Agent, Mode, Tally};
+use crate::apply::advice::{AdviceSource, KnownAdvice};
+use crate::apply::advice_file::{self, AdviceFile};
+use crate::apply::htcondor::{Agent, Tally};
+use crate::apply::settings::Mode;
 use crate::config::Config;
+use crate::kafka;
+use crate::kafka::advice::AdviceTopic;
 use crate::model::words::counted;
+use crate::records::Reader;
+use crate::runtime::http::Port;
 use crate::runtime::stop::Stop;
 
 const EXAMPLES: &str = "\
@@ -36,21 +43,43 @@ pub struct Args {
 impl Args {
     pub fn run(self, config: &Config) -> Result<()> {
         let mode = self.mode.unwrap_or(if self.undo { Mode::Edit } else { Mode::DryRun });
+        let agent = |stop| Agent::new(config.apply.clone(), Reader::new(&config.records, None)?, mode, stop);
         if self.undo {
-            return finish(Agent::new(config, mode, Stop::default())?.undo()?);
+            return finish(agent(Stop::default())?.undo()?);
         }
         if !self.once {
-            return Agent::new(config, mode, Stop::on_signal()?)?.run(self.updates);
+            return keep_running(agent(Stop::on_signal()?)?, self.updates, config);
         }
-        let book = match &self.updates {
-            Some(path) => Ok(Book::from_files(path, config)?),
-            None => Book::from_kafka(config),
-        };
-        // Expired advice is undone even if Kafka is down.
-        let swept = Agent::new(config, mode, Stop::default())?.sweep(book.as_ref().unwrap_or(&Book::default()));
-        let finished = swept.and_then(finish);
-        book.and(finished)
+        match read_advice(self.updates.as_deref(), config) {
+            Ok(advice) => finish(agent(Stop::default())?.sweep(&advice)?),
+            Err(error) if self.updates.is_some() => Err(error),
+            Err(kafka_error) => {
+                // Expired advice is undone even if Kafka is down. Kafka's is the error to report.
+                let _ = agent(Stop::default())?.sweep(&KnownAdvice::default()).and_then(finish);
+                Err(kafka_error)
+            }
+        }
     }
+}
+
+/// From the file if there is one, and else from Kafka.
+pub fn read_advice(updates: Option<&Path>, config: &Config) -> Result<KnownAdvice> {
+    match updates {
+        Some(path) => advice_file::read(path, config.window.max_age),
+        None => kafka::advice::read(&config.kafka, &config.topics.updates),
+    }
+}
+
+fn keep_running(mut agent: Agent, updates: Option<PathBuf>, config: &Config) -> Result<()> {
+    let mut source: Box<dyn AdviceSource> = match updates {
+        Some(path) => Box::new(AdviceFile::open(path, config.window.max_age)?),
+        None => Box::new(AdviceTopic::new(&config.kafka, &config.topics.updates, config.apply.reread)),
+    };
+    if !config.apply.listen.is_empty() {
+        Port::open(&config.apply.listen, "apply.listen")?.serve(Router::new(), agent.metrics_page())?;
+    }
+    agent.run(source.as_mut());
+    Ok(())
 }
 
 fn finish(tally: Tally) -> Result<()> {

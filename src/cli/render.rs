@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+use crate::apply::advice::KnownAdvice;
 use crate::apply::dirac;
-use crate::apply::htcondor::book::Book;
 use crate::apply::htcondor::job_router;
 use crate::config::Config;
 use crate::runtime::clock;
@@ -59,19 +59,18 @@ struct Dirac {
 
 impl Args {
     pub fn run(self, config: &Config) -> Result<()> {
-        let book = match &self.updates {
-            Some(path) => Book::from_files(path, config)?,
-            None => Book::from_kafka(config)?,
-        };
+        let advice = super::apply::read_advice(self.updates.as_deref(), config)?;
         match self.target {
-            Target::JobRouter => super::print(job_router::render(&book, config, clock::now_s())?),
-            Target::Dirac(args) => args.print(&book),
+            Target::JobRouter => {
+                super::print(job_router::render(&advice, &config.apply, &config.records, clock::now_s())?)
+            }
+            Target::Dirac(args) => args.print(&advice),
         }
     }
 }
 
 impl Dirac {
-    fn print(&self, book: &Book) -> Result<()> {
+    fn print(&self, advice: &KnownAdvice) -> Result<()> {
         ensure!(self.hs06.is_none_or(|score| score.is_finite() && score > 0.0), "--hs06 is a positive number");
         let queue = self.max_cpu_time.zip(self.si00);
         let options = dirac::Options {
@@ -80,7 +79,8 @@ impl Dirac {
             limit_hs06_s: self.cpu_time_limit,
             is_ram_in_gb: self.ram_in_gb,
         };
-        let mut tasks = book.in_force(clock::now_s()).filter_map(|update| dirac::Task::of(update, &options)).peekable();
+        let mut tasks =
+            advice.in_force(clock::now_s()).filter_map(|update| dirac::Task::of(update, &options)).peekable();
         if tasks.peek().is_none() {
             eprintln!("no task has advice");
         }

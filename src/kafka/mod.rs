@@ -1,5 +1,6 @@
 //! Kafka: clients, topics, the wire formats, and in `service/` the loops of the router and the sizer.
 
+pub mod advice;
 pub mod checks;
 pub mod client;
 pub mod cluster;

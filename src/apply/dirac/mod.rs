@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::apply::htcondor::sizing::{memory_on, slowest_on};
+use crate::apply::rules::{memory_on, slowest_on};
 use crate::model::task::{System, TaskKey};
 use crate::model::update::Update;
 

@@ -8,6 +8,13 @@ use serde_json::value::RawValue;
 /// Longer than any request; short enough that an edit fits on a command line.
 const MAX_VALUE_BYTES: usize = 2048;
 
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub name: String,
+    /// In ClassAd syntax.
+    pub text: String,
+}
+
 /// Names ignore case. An attribute that is `undefined` is absent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ad(BTreeMap<String, String>);

@@ -8,8 +8,8 @@
 
 use super::ad::quote;
 use super::ledger::Change;
-use super::plan::Edit;
 use super::queue::JobId;
+use super::sweep::Edit;
 
 /// `jobs` are sorted.
 pub fn of(edit: &Edit, jobs: &[JobId]) -> String {

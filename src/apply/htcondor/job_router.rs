@@ -8,15 +8,13 @@ use std::fmt::Write;
 use anyhow::{Context, Result, ensure};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::apply::htcondor::book::Book;
-use crate::apply::htcondor::ledger::{
-    ABSENT, APPLIED, ESTIMATE, EXPIRES, REVISION, USER_EDITED, applied_entry, original_name,
-};
-use crate::apply::htcondor::limits::{LEAVES, POLICIES};
-use crate::apply::htcondor::plan::is_in_canary;
-use crate::apply::htcondor::sizing::growing;
+use super::ledger::{ABSENT, APPLIED, ESTIMATE, EXPIRES, REVISION, USER_EDITED, applied_entry, original_name};
+use super::policies::{LEAVES, POLICIES};
+use super::values::growing;
+use crate::apply::advice::KnownAdvice;
+use crate::apply::rules::{self, UsualRequest, is_in_canary};
 use crate::apply::settings::ApplyConfig;
-use crate::config::Config;
+use crate::model::resource::Resource;
 use crate::model::task::System;
 use crate::model::update::Update;
 use crate::records::attr::Names;
@@ -43,14 +41,14 @@ struct Lowering {
     conditions: Vec<String>,
 }
 
-pub fn render(book: &Book, config: &Config, now_s: i64) -> Result<String> {
+pub fn render(advice: &KnownAdvice, config: &ApplyConfig, records: &RecordsConfig, now_s: i64) -> Result<String> {
     let (mut names, mut routes) = (String::new(), String::new());
-    for update in book.in_force(now_s).filter(|update| is_in_canary(&update.key(), config.apply.canary_percent)) {
-        let Some(is_task) = is_task(update, &config.records)? else { continue };
-        for lowering in [wall_time(update, &config.apply), memory(update, &config.apply)].into_iter().flatten() {
+    for update in advice.in_force(now_s).filter(|update| is_in_canary(&update.key(), config.canary_percent)) {
+        let Some(is_task) = is_task(update, records)? else { continue };
+        for lowering in [wall_time(update, config), memory(update, config)].into_iter().flatten() {
             let name = format!("jobsizer_{:016x}_{}", xxh3_64(update.key().as_str().as_bytes()), lowering.label);
             write!(names, " {name}")?;
-            write!(routes, "\nJOB_ROUTER_ROUTE_{name} @=end\n{}@end\n", route(update, &is_task, &lowering, book)?)?;
+            write!(routes, "\nJOB_ROUTER_ROUTE_{name} @=end\n{}@end\n", route(update, &is_task, &lowering, advice)?)?;
         }
     }
     Ok(format!(
@@ -67,10 +65,19 @@ fn memory_name(system: System) -> &'static str {
     if system == System::Wmagent { "OriginalMemory" } else { "RequestMemory" }
 }
 
+/// The attributes in which a job asks for `resource`.
+fn request_names(resource: Resource, system: System) -> Vec<&'static str> {
+    match resource {
+        Resource::WallTime => vec![wall_name(system), "MaxWallTimeMinsRun"],
+        Resource::Cores => vec!["RequestCpus"],
+        Resource::Memory => vec![memory_name(system)],
+        Resource::Disk => vec![],
+    }
+}
+
 fn wall_time(update: &Update, config: &ApplyConfig) -> Option<Lowering> {
-    let wall = update.sizes.wall_time.filter(|_| config.wall_time)?;
+    let wall = rules::usable_wall_time(update, config).ok()??;
     let (name, amount) = (wall_name(update.system), wall.estimated_minutes);
-    (config.min_wall_minutes..=config.max_wall_minutes).contains(&amount).then_some(())?;
     let growing = growing(amount, format_args!("{}, {}", original_name(name), config.max_wall_minutes));
     Some(Lowering {
         label: "wall",
@@ -84,9 +91,9 @@ fn wall_time(update: &Update, config: &ApplyConfig) -> Option<Lowering> {
 }
 
 fn memory(update: &Update, config: &ApplyConfig) -> Option<Lowering> {
-    let memory = update.sizes.memory.as_ref().filter(|_| config.memory)?;
+    let memory = update.sizes.memory.as_ref()?;
     let name = memory_name(update.system);
-    let amount = memory.request_mb.filter(|mb| (config.min_memory_mb..=config.max_memory_mb).contains(mb))?;
+    let amount = rules::usable_request_mb(update, config).ok()??;
     let values = vec![(name, amount.to_string())];
     Some(Lowering {
         label: "memory",
@@ -99,9 +106,9 @@ fn memory(update: &Update, config: &ApplyConfig) -> Option<Lowering> {
     })
 }
 
-fn route(update: &Update, is_task: &str, lowering: &Lowering, book: &Book) -> Result<String> {
+fn route(update: &Update, is_task: &str, lowering: &Lowering, advice: &KnownAdvice) -> Result<String> {
     let Lowering { name, witness, amount, .. } = lowering;
-    let (requested, expires_s) = (update.requested, update.expires_at.timestamp());
+    let expires_s = update.expires_at.timestamp();
     let original = |name: &str| format!("({} ?: {name})", original_name(name));
     let mut conditions = vec![
         is_task.to_owned(),
@@ -109,16 +116,11 @@ fn route(update: &Update, is_task: &str, lowering: &Lowering, book: &Book) -> Re
         format!("({} > {amount}) =?= true", original(name)),
     ];
     conditions.extend(lowering.at_cores.map(|cores| format!("RequestCpus =?= {cores}")));
-    let usual = [
-        (wall_name(update.system), requested.wall_minutes),
-        ("MaxWallTimeMinsRun", requested.wall_minutes),
-        (memory_name(update.system), requested.memory_mb),
-        ("RequestCpus", requested.cores.map(u32::from)),
-    ];
-    let usual =
-        usual.into_iter().filter_map(|(name, usual)| Some(format!("({} > {}) =!= true", original(name), usual?)));
-    conditions.extend(usual);
-    conditions.extend((!book.is_timeless).then(|| format!("time() < {expires_s}")));
+    for UsualRequest { resource, amount } in rules::usual_requests(update) {
+        let names = request_names(resource, update.system);
+        conditions.extend(names.into_iter().map(|name| format!("({} > {amount}) =!= true", original(name))));
+    }
+    conditions.extend((!advice.never_expires).then(|| format!("time() < {expires_s}")));
     let mut on_text = lowering.conditions.clone();
 
     let mut edits = String::new();
@@ -211,12 +213,12 @@ fn equals(expression: &str, text: &str) -> String {
 mod tests {
     use super::*;
 
-    fn routes(change: impl FnOnce(&mut Update, &mut Config), now_s: i64) -> String {
+    fn routes(change: impl FnOnce(&mut Update, &mut ApplyConfig), now_s: i64) -> String {
         let mut update = crate::testing::update();
-        let (mut book, mut config) = (Book::default(), Config::default());
+        let (mut advice, mut config) = (KnownAdvice::default(), ApplyConfig::default());
         change(&mut update, &mut config);
-        book.insert(update);
-        render(&book, &config, now_s).unwrap()
+        advice.insert(update);
+        render(&advice, &config, &RecordsConfig::default(), now_s).unwrap()
     }
 
     #[test]
@@ -233,9 +235,9 @@ mod tests {
     fn there_is_a_route_for_each_switch_that_is_on_and_none_for_expired_or_unsound_advice() {
         let count = |text: String| text.matches("@=end").count();
         assert_eq!(count(routes(|_, _| {}, 0)), 1);
-        assert_eq!(count(routes(|_, config| config.apply.memory = true, 0)), 2);
+        assert_eq!(count(routes(|_, config| config.memory = true, 0)), 2);
         assert_eq!(count(routes(|_, _| {}, 4_000_000_000)), 0);
-        assert_eq!(count(routes(|_, config| config.apply.min_wall_minutes = 200, 0)), 0);
+        assert_eq!(count(routes(|_, config| config.min_wall_minutes = 200, 0)), 0);
         assert_eq!(count(routes(|update, _| update.system = System::Dirac, 0)), 0);
     }
 }

@@ -4,7 +4,7 @@
 //! `JobSizerApplied` the text that it was given. `A` differing from the latter is a user's edit.
 //! Each attribute of an edit costs the schedd a scan of its queue, so the record has few.
 
-use super::ad::{Ad, is_portable, quote, words};
+use super::ad::{Ad, Assignment, is_portable, quote, words};
 
 pub const APPLIED: &str = "JobSizerApplied";
 pub const REVISION: &str = "JobSizerRevision";
@@ -114,12 +114,13 @@ impl<'a> Ledger<'a> {
     }
 
     /// What makes the job its original plus `values`. With none, that is an undo.
-    pub fn changes(&self, values: &[(&str, String)]) -> Vec<Change> {
+    pub fn changes(&self, values: &[Assignment]) -> Vec<Change> {
         let (mut wanted, mut applied) = (self.original.clone(), Vec::new());
-        for (name, value) in values {
+        for Assignment { name, text: value } in values {
+            let name = name.as_str();
             let original = self.original.get(name);
-            if TUNED.contains(name) && original != Some(value) {
-                let absent = (!USUALLY_ABSENT.contains(name)).then_some(ABSENT);
+            if TUNED.contains(&name) && original != Some(value) {
+                let absent = (!USUALLY_ABSENT.contains(&name)).then_some(ABSENT);
                 wanted.set(&original_name(name), original.or(absent).map(str::to_owned));
                 applied.push(applied_entry(name, value));
             }

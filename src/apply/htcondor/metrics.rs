@@ -4,9 +4,9 @@ use anyhow::Result;
 use prometheus::{Gauge, IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 use strum::IntoEnumIterator;
 
-use super::book::Book;
-use super::plan::Plan;
-use super::sizing::Note;
+use super::sweep::Sweep;
+use crate::apply::advice::KnownAdvice;
+use crate::apply::rules::Note;
 use crate::runtime::metrics::{Catalogue, opts};
 
 pub struct Metrics {
@@ -50,14 +50,14 @@ impl Metrics {
         })
     }
 
-    pub fn describe(&self, book: &Book, plan: &Plan, now_s: i64) {
-        self.tasks.set(book.in_force(now_s).count() as i64);
-        self.unreadable.set(book.num_refused as i64);
-        self.caught_up.set(book.is_complete.into());
-        self.idle.set(plan.num_jobs as i64);
-        self.planned.set(plan.edits.values().flat_map(|tasks| tasks.values()).map(|jobs| jobs.len() as i64).sum());
+    pub fn describe(&self, advice: &KnownAdvice, sweep: &Sweep, now_s: i64) {
+        self.tasks.set(advice.in_force(now_s).count() as i64);
+        self.unreadable.set(advice.num_refused as i64);
+        self.caught_up.set(advice.is_complete.into());
+        self.idle.set(sweep.num_jobs as i64);
+        self.planned.set(sweep.edits.values().flat_map(|tasks| tasks.values()).map(|jobs| jobs.len() as i64).sum());
         for note in Note::iter() {
-            let counts = plan.notes.iter().filter(|((_, noted), _)| *noted == note).map(|(_, count)| *count as i64);
+            let counts = sweep.notes.iter().filter(|((_, noted), _)| *noted == note).map(|(_, count)| *count as i64);
             self.noted.with_label_values(&[<&str>::from(note)]).set(counts.sum());
         }
     }

@@ -5,7 +5,8 @@ use std::fmt;
 
 use strum::EnumMessage;
 
-use super::plan::{Edit, Plan, Purpose};
+use super::sweep::{Edit, Purpose, Sweep};
+use crate::apply::rules::Note;
 use crate::model::words::counted;
 
 /// Counts of jobs.
@@ -50,9 +51,9 @@ pub fn edit_line(task: &str, num_jobs: usize, edit: &Edit) -> String {
     format!("{task}: {verb} {}{advice}{changes}", counted(num_jobs, "job"))
 }
 
-pub fn note_lines(plan: &Plan) -> BTreeSet<String> {
-    let line = |((task, note), num_jobs): (&(String, super::sizing::Note), &usize)| {
+pub fn note_lines(sweep: &Sweep) -> BTreeSet<String> {
+    let line = |((task, note), num_jobs): (&(String, Note), &usize)| {
         format!("{task}: {}: {}", counted(*num_jobs, "job"), note.get_message().expect("every note has a message"))
     };
-    plan.notes.iter().map(line).collect()
+    sweep.notes.iter().map(line).collect()
 }

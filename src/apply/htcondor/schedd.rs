@@ -5,8 +5,8 @@ use std::process::{Command, Output, Stdio};
 use anyhow::{Context, Result, ensure};
 
 use super::ledger::Change;
-use super::limits;
-use super::plan::Site;
+use super::policies;
+use super::sweep::Site;
 
 /// The oldest release on which `TransformOnEvict` has been seen to work.
 const RETRY_VERSION: (u32, u32) = (25, 14);
@@ -23,7 +23,7 @@ pub fn site() -> Result<Site> {
     let version = stdout_of("condor_config_val", &["CONDOR_VERSION"])?;
     let mut numbers = version.trim().split('.').map(|number| number.parse().unwrap_or(0));
     let can_install_retry = numbers.next().zip(numbers.next()) >= Some(RETRY_VERSION);
-    Ok(Site { system_policy: limits::system_policy(&dump), can_install_retry })
+    Ok(Site { system_policy: policies::system_policy(&dump), can_install_retry })
 }
 
 /// The jobs as JSON.

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 
-use super::Mode;
 use super::ad::Ad;
-use super::book::Book;
-use super::plan::{self, Planner, Site};
 use super::queue::{Alike, JobId};
-use super::sizing::Note;
+use super::sweep::{self, Site, Sweeper};
+use crate::apply::advice::KnownAdvice;
+use crate::apply::rules::{Note, is_in_canary};
+use crate::apply::settings::Mode;
 use crate::config::Config;
 use crate::model::sample::Mark;
 use crate::model::sizes::{Cores, Requested, Space};
@@ -76,12 +76,11 @@ impl Case {
     fn sweep(&mut self) -> usize {
         let reader = Reader::new(&self.config.records, None).unwrap();
         let json = reader.parse_classad(self.submitted.as_bytes(), |record| reader.project(record)).unwrap();
-        let mut book = Book::default();
-        book.is_complete = true;
-        book.insert(self.update.clone());
-        let (config, site, fetched) = (&self.config.apply, &self.site, &plan::attributes(&reader));
-        let planner = Planner { config, mode: Mode::Edit, reader: &reader, book: &book, site, fetched, now_s: 0 };
-        let plan = planner.plan(&[Alike { json, ad: self.ad.clone(), jobs: vec![JobId { cluster: 12, process: 0 }] }]);
+        let mut advice = KnownAdvice::complete_and_empty();
+        advice.insert(self.update.clone());
+        let (config, site, fetched) = (&self.config.apply, &self.site, &sweep::attributes(&reader));
+        let sweeper = Sweeper { config, mode: Mode::Edit, reader: &reader, advice: &advice, site, fetched, now_s: 0 };
+        let plan = sweeper.plan(&[Alike { json, ad: self.ad.clone(), jobs: vec![JobId { cluster: 12, process: 0 }] }]);
         self.notes = plan.notes.keys().map(|(_, note)| *note).collect();
         self.advice = plan.edits.keys().map(|edit| edit.advice.as_str()).collect();
         let changes: Vec<_> = plan.edits.into_keys().flat_map(|edit| edit.changes).collect();
@@ -351,7 +350,7 @@ fn the_soft_margin_is_off_until_asked_for_and_is_undone_with_the_rest() {
 #[test]
 fn a_canary_is_about_its_share_and_leaving_it_restores() {
     let members = |percent| -> BTreeSet<u32> {
-        (0..2000).filter(|n| plan::is_in_canary(&format!("crab/task-{n}").parse().unwrap(), percent)).collect()
+        (0..2000).filter(|n| is_in_canary(&format!("crab/task-{n}").parse().unwrap(), percent)).collect()
     };
     assert!((150..250).contains(&members(10).len()) && members(10).is_subset(&members(20)));
     assert_eq!([members(0).len(), members(100).len()], [0, 2000]);

@@ -1,4 +1,4 @@
-//! What the policies that can stop a job read, directly or through other attributes.
+//! What the policies that can stop a job names, directly or through other attributes.
 
 use std::collections::BTreeSet;
 
@@ -50,39 +50,39 @@ pub const LEAVES: [&str; 27] = [
 
 /// All names are in lower case.
 #[derive(Debug, Default)]
-pub struct Limits {
-    read: BTreeSet<String>,
+pub struct PolicyReads {
+    names: BTreeSet<String>,
     /// Those of `read` that were not asked of the schedd, and so might lead anywhere.
     pub unknown: BTreeSet<String>,
     has_policy: bool,
 }
 
-impl Limits {
+impl PolicyReads {
     /// `system_policy` is the text of the schedd's own policies; `fetched` is what `ad` would hold
     /// if the job had it.
     pub fn of(ad: &Ad, system_policy: &str, fetched: &BTreeSet<String>) -> Self {
         let own = POLICIES.iter().filter_map(|name| ad.get(name));
         let mut texts: Vec<&str> = own.chain([system_policy]).collect();
         let has_policy = texts.iter().any(|text| !["", "true", "false"].contains(text));
-        let mut limits = Self { has_policy, ..Self::default() };
+        let mut reads = Self { has_policy, ..Self::default() };
         while let Some(text) = texts.pop() {
             for name in words(text).filter(|word| !word.starts_with(|c: char| c.is_ascii_digit())) {
                 let name = name.to_ascii_lowercase();
-                if !limits.read.insert(name.clone()) || LEAVES.contains(&name.as_str()) {
+                if !reads.names.insert(name.clone()) || LEAVES.contains(&name.as_str()) {
                     continue;
                 }
                 if fetched.contains(&name) {
                     texts.extend(ad.get(&name));
                 } else {
-                    limits.unknown.insert(name);
+                    reads.unknown.insert(name);
                 }
             }
         }
-        limits
+        reads
     }
 
     pub fn may_read(&self, names: &[&str]) -> bool {
-        !self.unknown.is_empty() || names.iter().any(|name| self.read.contains(&name.to_ascii_lowercase()))
+        !self.unknown.is_empty() || names.iter().any(|name| self.names.contains(&name.to_ascii_lowercase()))
     }
 
     pub fn has_policy(&self) -> bool {
@@ -90,7 +90,7 @@ impl Limits {
     }
 
     pub fn into_names(self) -> impl Iterator<Item = String> {
-        self.read.into_iter().filter(|name| !LEAVES.contains(&name.as_str()))
+        self.names.into_iter().filter(|name| !LEAVES.contains(&name.as_str()))
     }
 }
 

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use xxhash_rust::xxh3::xxh3_64;
-
-use super::Mode;
 use super::ad::{Ad, quote};
-use super::book::Book;
+use super::describe::{self, SubmittedAd};
 use super::ledger::{self, ADVICE, Change, EXPIRES, Ledger, REVISION};
-use super::limits::{self, Limits};
+use super::policies::{self, PolicyReads};
 use super::queue::{Alike, JobId};
-use super::sizing::{self, Job, Note};
-use crate::apply::settings::ApplyConfig;
+use super::values::Values;
+use crate::apply::advice::KnownAdvice;
+use crate::apply::plan::{self, Plan};
+use crate::apply::rules::{Note, is_in_canary};
+use crate::apply::settings::{ApplyConfig, Mode};
 use crate::model::task::TaskKey;
 use crate::model::update::Update;
 use crate::records::Reader;
@@ -40,14 +40,9 @@ const IDENTITY: [Attr; 13] = [
 
 /// What every sweep asks the schedd for, in lower case.
 pub fn attributes(reader: &Reader) -> BTreeSet<String> {
-    let fixed = IDENTITY.map(Attr::name).into_iter().chain(limits::POLICIES).chain(sizing::ATTRIBUTES);
+    let fixed = IDENTITY.map(Attr::name).into_iter().chain(policies::POLICIES).chain(describe::ATTRIBUTES);
     let all = fixed.chain(reader.naming_attributes()).map(str::to_owned).chain(ledger::attributes());
     all.map(|name| name.to_ascii_lowercase()).collect()
-}
-
-/// The same tasks on every schedd, and a larger share includes every smaller one.
-pub fn is_in_canary(key: &TaskKey, percent: u8) -> bool {
-    xxh3_64(key.as_str().as_bytes()) % 100 < percent.into()
 }
 
 /// What is true of the schedd as a whole.
@@ -76,7 +71,7 @@ pub struct Edit {
 }
 
 #[derive(Debug, Default)]
-pub struct Plan {
+pub struct Sweep {
     /// The jobs of each edit, by the name of their task.
     pub edits: BTreeMap<Edit, BTreeMap<String, Vec<JobId>>>,
     pub notes: BTreeMap<(String, Note), usize>,
@@ -87,11 +82,11 @@ pub struct Plan {
     pub policy_attributes: BTreeSet<String>,
 }
 
-pub struct Planner<'a> {
+pub struct Sweeper<'a> {
     pub config: &'a ApplyConfig,
     pub mode: Mode,
     pub reader: &'a Reader,
-    pub book: &'a Book,
+    pub advice: &'a KnownAdvice,
     pub site: &'a Site,
     pub fetched: &'a BTreeSet<String>,
     pub now_s: i64,
@@ -103,27 +98,34 @@ struct Identity {
     is_retry: bool,
 }
 
-impl Planner<'_> {
-    pub fn plan(&self, queue: &[Alike]) -> Plan {
-        let mut plan = Plan::default();
+/// What becomes of one job.
+#[derive(Default)]
+struct Verdict {
+    edit: Option<Edit>,
+    notes: BTreeSet<Note>,
+}
+
+impl Sweeper<'_> {
+    pub fn plan(&self, queue: &[Alike]) -> Sweep {
+        let mut sweep = Sweep::default();
         for Alike { json, ad, jobs } in queue {
-            plan.num_jobs += jobs.len();
+            sweep.num_jobs += jobs.len();
             let status = ad.number("JobStatus").unwrap_or(0.0) as u8;
             if ![IDLE, HELD].contains(&status) {
-                plan.num_running += jobs.len();
+                sweep.num_running += jobs.len();
                 continue;
             }
             let identity = self.identify(json);
-            let (edit, notes) = self.plan_job(ad, status, identity.as_ref(), &mut plan.policy_attributes);
+            let Verdict { edit, notes } = self.plan_job(ad, status, identity.as_ref(), &mut sweep.policy_attributes);
             let task = identity.map_or("(no task)".into(), |identity| identity.key.to_string());
             for note in notes {
-                *plan.notes.entry((task.clone(), note)).or_default() += jobs.len();
+                *sweep.notes.entry((task.clone(), note)).or_default() += jobs.len();
             }
             if let Some(edit) = edit {
-                plan.edits.entry(edit).or_default().entry(task).or_default().extend(jobs);
+                sweep.edits.entry(edit).or_default().entry(task).or_default().extend(jobs);
             }
         }
-        plan
+        sweep
     }
 
     /// `None` for a job that the readers would not file under any task.
@@ -138,10 +140,10 @@ impl Planner<'_> {
 
     fn advice_for(&self, Identity { key, family, .. }: &Identity) -> Option<&Update> {
         let of_family = || {
-            let is_new = self.book.knows(key) && !self.book.was_withdrawn(key);
-            self.book.get(family.as_ref().filter(|_| is_new)?, self.now_s)
+            let is_new = self.advice.knows(key) && !self.advice.was_withdrawn(key);
+            self.advice.get(family.as_ref().filter(|_| is_new)?, self.now_s)
         };
-        self.book.get(key, self.now_s).or_else(of_family).filter(|_| is_in_canary(key, self.config.canary_percent))
+        self.advice.get(key, self.now_s).or_else(of_family).filter(|_| is_in_canary(key, self.config.canary_percent))
     }
 
     fn plan_job(
@@ -150,47 +152,70 @@ impl Planner<'_> {
         status: u8,
         identity: Option<&Identity>,
         policy_attributes: &mut BTreeSet<String>,
-    ) -> (Option<Edit>, BTreeSet<Note>) {
-        let advised = identity.and_then(|identity| Some((identity, self.advice_for(identity)?)));
-        let (mut values, mut advice, mut notes) = (Vec::new(), String::new(), BTreeSet::new());
-        let is_known = identity.is_none_or(|identity| self.book.knows(&identity.key));
-        let has_expired = ad.number(EXPIRES).is_none_or(|expires_s| expires_s <= self.now_s as f64);
-        if advised.is_none() && (ad.get(REVISION).is_none() || !(is_known || has_expired)) {
-            return (None, notes);
+    ) -> Verdict {
+        let update = identity.and_then(|identity| self.advice_for(identity));
+        if update.is_none() && !self.should_restore(ad, identity) {
+            return Verdict::default();
         }
 
         let ledger = Ledger::of(ad);
+        let mut plan = Plan::default();
+        let mut values = Values::default();
         if ledger.is_user_edited() {
-            notes.insert(Note::UserEdited);
-        } else if let Some((identity, update)) = advised {
+            plan = Plan::withheld(Note::UserEdited);
+        } else if let (Some(identity), Some(update)) = (identity, update) {
             if ledger.is_climbing && self.config.memory && self.mode != Mode::Tag {
-                return (None, notes);
+                return Verdict::default();
             }
-            let limits = Limits::of(&ledger.original, &self.site.system_policy, self.fetched);
-            let job = Job {
+            let policies = PolicyReads::of(&ledger.original, &self.site.system_policy, self.fetched);
+            let submitted = SubmittedAd {
                 ad: &ledger.original,
                 system: identity.key.system(),
                 is_retry: identity.is_retry,
-                limits: &limits,
+                policies: &policies,
+                config: self.config,
                 can_install_retry: self.site.can_install_retry,
             };
-            let sized = sizing::size(&job, update, self.config);
-            policy_attributes.extend(limits.into_names());
-            notes = sized.notes;
-            if !sized.values.is_empty() {
-                advice = sized.summary.join(", ");
-                values = if self.mode == Mode::Tag { vec![(ADVICE, quote(&advice))] } else { sized.values };
-                values.push((REVISION, quote(&update.revision)));
-                values.push((EXPIRES, update.expires_at.timestamp().to_string()));
+            match submitted.describe() {
+                Some(job) => {
+                    plan = plan::plan(&job, update, self.config);
+                    values = self.with_marks(Values::of(&plan, &job, &ledger.original), &plan, update);
+                }
+                None => plan = Plan::withheld(Note::Expression),
             }
+            policy_attributes.extend(policies.into_names());
         }
 
-        let changes = ledger.changes(&values);
+        let changes = ledger.changes(&values.0);
         if !changes.iter().all(Change::is_portable) {
-            return (None, [Note::Unportable].into());
+            return Verdict { edit: None, notes: [Note::Unportable].into() };
+        }
+        if changes.is_empty() {
+            return Verdict { edit: None, notes: plan.notes };
         }
         let purpose = if values.is_empty() { Purpose::Restore } else { Purpose::Advise };
         let num_starts = ad.amount("NumJobStarts").unwrap_or(0);
-        ((!changes.is_empty()).then_some(Edit { purpose, status, num_starts, changes, advice }), notes)
+        Verdict { edit: Some(Edit { purpose, status, num_starts, changes, advice: plan.summary() }), notes: plan.notes }
+    }
+
+    /// For a job without advice. While the advice is not all known, an edit stays until it expires.
+    fn should_restore(&self, ad: &Ad, identity: Option<&Identity>) -> bool {
+        let is_known = identity.is_none_or(|identity| self.advice.knows(&identity.key));
+        let has_expired = ad.number(EXPIRES).is_none_or(|expires_s| expires_s <= self.now_s as f64);
+        ad.get(REVISION).is_some() && (is_known || has_expired)
+    }
+
+    /// Adds the agent's own attributes. In tag mode they are all that is written.
+    fn with_marks(&self, mut values: Values, plan: &Plan, update: &Update) -> Values {
+        if values.is_empty() {
+            return values;
+        }
+        if self.mode == Mode::Tag {
+            values = Values::default();
+            values.set(ADVICE, quote(&plan.summary()));
+        }
+        values.set(REVISION, quote(&update.revision));
+        values.set(EXPIRES, update.expires_at.timestamp());
+        values
     }
 }

@@ -1,0 +1,110 @@
+//! The updates that are known, and what supplies them to an agent that keeps running.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, anyhow, ensure};
+use serde::Deserialize;
+
+use crate::model::task::TaskKey;
+use crate::model::update::{SCHEMA, Update, revision};
+use crate::records::checked_key;
+use crate::runtime::logging::Throttle;
+use crate::runtime::stop::Stop;
+
+/// Kafka, a file, or an engine in the same process.
+pub trait AdviceSource {
+    /// The advice for a sweep that starts now.
+    fn current(&mut self) -> &KnownAdvice;
+
+    /// Waits for a fraction of a second at most, and returns whether the advice has changed.
+    fn wait_for_news(&mut self, stop: &Stop) -> bool;
+}
+
+/// The latest update of each task.
+#[derive(Debug, Default)]
+pub struct KnownAdvice {
+    updates: BTreeMap<TaskKey, Update>,
+    /// Tasks whose advice was taken back, perhaps by an operator.
+    withdrawn: BTreeSet<TaskKey>,
+    /// Whether the whole source was read. If not, a task that is missing here may still have advice.
+    pub is_complete: bool,
+    pub never_expires: bool,
+    pub num_refused: u64,
+    throttle: Throttle,
+}
+
+impl KnownAdvice {
+    /// No task has advice, and that is certain.
+    pub fn complete_and_empty() -> Self {
+        Self { is_complete: true, ..Self::default() }
+    }
+
+    pub fn insert(&mut self, update: Update) {
+        self.withdrawn.remove(&update.key());
+        self.updates.insert(update.key(), update);
+    }
+
+    pub fn withdraw(&mut self, key: TaskKey) {
+        self.updates.remove(&key);
+        self.withdrawn.insert(key);
+    }
+
+    /// Counts and logs an update that could not be read.
+    pub fn refuse(&mut self, place: &str, error: &anyhow::Error) {
+        self.num_refused += 1;
+        if self.throttle.allows() {
+            tracing::warn!(at = %place, "update refused: {error:#}");
+        }
+    }
+
+    pub fn get(&self, key: &TaskKey, now_s: i64) -> Option<&Update> {
+        self.updates.get(key).filter(|update| self.is_in_force(update, now_s))
+    }
+
+    pub fn in_force(&self, now_s: i64) -> impl Iterator<Item = &Update> {
+        self.updates.values().filter(move |update| self.is_in_force(update, now_s))
+    }
+
+    /// Whether having no advice for this task means that there is none.
+    pub fn knows(&self, key: &TaskKey) -> bool {
+        self.is_complete || self.updates.contains_key(key)
+    }
+
+    pub fn was_withdrawn(&self, key: &TaskKey) -> bool {
+        self.withdrawn.contains(key)
+    }
+
+    fn is_in_force(&self, update: &Update, now_s: i64) -> bool {
+        !update.sizes.is_empty() && (self.never_expires || now_s < update.expires_at.timestamp())
+    }
+}
+
+/// Reads an update that came from outside this process.
+pub fn parse_update(json: &[u8]) -> Result<Update> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        schema: u32,
+    }
+    let Versioned { schema } = serde_json::from_slice(json)?;
+    ensure!(schema == SCHEMA, "it has schema {schema}, and this release reads schema {SCHEMA}");
+    let mut update: Update = serde_json::from_slice(json)?;
+    checked_key(update.system, &update.task).map_err(|_| anyhow!("the task's name is too long or is not text"))?;
+    // The revision is written into job ads and routes.
+    let is_plain = update.revision.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    if !is_plain || update.revision.len() > 64 {
+        update.revision = revision(&update.sizes);
+    }
+    Ok(update)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::UPDATE_V1;
+
+    #[test]
+    fn a_revision_cannot_carry_classad_syntax() {
+        let update = parse_update(UPDATE_V1.replace("5d1c0a7e", r#"\" + $(X)"#).as_bytes()).unwrap();
+        assert_eq!(update.revision, revision(&update.sizes));
+    }
+}

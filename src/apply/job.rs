@@ -1,0 +1,113 @@
+//! A queued job, as its owner submitted it, in terms that belong to no scheduler.
+
+use std::ops::RangeInclusive;
+
+use crate::model::sizes::Requested;
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// Someone has submitted it again, and may have raised its requests on purpose.
+    pub is_retry: bool,
+    pub has_started: bool,
+    pub cores: CoreRequest,
+    pub wall: WallRequest,
+    pub memory: SpaceRequest,
+    /// Whether any policy may remove, hold or evict it.
+    pub has_policy: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct CoreRequest {
+    pub count: u16,
+    /// Just `count`, unless the job resizes itself.
+    pub range: CoreRange,
+    /// Whether the memory that it gets for each core of `range` is a plain number.
+    pub has_known_slope: bool,
+    /// `None` without its owner's or the operator's consent.
+    pub resizing: Option<Resizing>,
+    pub is_read_by_policy: bool,
+}
+
+/// The core counts that a job may run on, and the memory that it gets for each core more or fewer.
+#[derive(Clone, Debug)]
+pub struct CoreRange {
+    pub counts: RangeInclusive<u16>,
+    pub added_core_mb: u32,
+    pub removed_core_mb: u32,
+}
+
+/// Who fits the job's requests to the slot that it gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resizing {
+    /// Its own formulas do, and only their inputs are set.
+    ByOwnFormulas,
+    ByOurFormulas,
+}
+
+#[derive(Clone, Debug)]
+pub struct WallRequest {
+    /// The time that it is matched on. `None` if it states none, or an expression.
+    pub minutes: Option<u32>,
+    pub is_expression: bool,
+    /// The time at which it is killed, where that is stated apart.
+    pub limit_minutes: Option<u32>,
+    pub is_read_by_policy: bool,
+    /// The job works out its time from core-minutes, which are set as well.
+    pub has_formula: bool,
+    /// That formula is in use: it divides the core-minutes by the cores.
+    pub is_divided_by_cores: bool,
+    /// What the formula adds.
+    pub startup_minutes: u32,
+}
+
+/// Memory or disk.
+#[derive(Clone, Debug)]
+pub struct SpaceRequest {
+    /// `None` if it states none, or an expression.
+    pub mb: Option<u32>,
+    pub is_read_by_policy: bool,
+    pub retry: Retry,
+    /// Whether the job has a retry of its own, even one that cannot be used.
+    pub has_own_retry: bool,
+    /// Its wrapper's kill threshold was fixed at submission, so a raise would not help.
+    pub is_limit_fixed: bool,
+    /// Once resized, its wrapper kills this far below what the slot has.
+    pub resized_reserve_mb: u32,
+}
+
+/// What becomes of a job that outgrows its request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retry {
+    /// The kill is final.
+    Never,
+    /// It starts again with more. `own_top_mb` is the most that its own retry would reach.
+    ByLadder { own_top_mb: Option<u32> },
+}
+
+impl Job {
+    /// What it asks for. Its time is the longer of the one that it is matched on and its limit.
+    pub fn requested(&self) -> Requested {
+        Requested {
+            wall_minutes: self.wall.minutes.max(self.wall.limit_minutes),
+            cores: Some(self.cores.count),
+            memory_mb: self.memory.mb,
+            disk_mb: None,
+        }
+    }
+}
+
+impl CoreRange {
+    pub fn fewest(&self) -> u16 {
+        *self.counts.start()
+    }
+
+    pub fn most(&self) -> u16 {
+        *self.counts.end()
+    }
+
+    /// What a job that asks for `own_cores` gets on `cores`, beyond its request.
+    pub fn extra_mb(&self, own_cores: u16, cores: u16) -> i64 {
+        let slope_mb = if cores > own_cores { self.added_core_mb } else { self.removed_core_mb };
+        i64::from(slope_mb) * (i64::from(cores) - i64::from(own_cores))
+    }
+}
