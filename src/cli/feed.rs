@@ -12,6 +12,7 @@ use crate::kafka::cluster::Cluster;
 use crate::kafka::outbox::{Interrupted, Outbox, Outgoing};
 use crate::kafka::topics::Purpose;
 use crate::records::Reader;
+use crate::records::sources::htcondor::SNAPSHOT_CONSTRAINT;
 use crate::runtime::clock::Timer;
 use crate::runtime::stop::Stop;
 
@@ -32,7 +33,7 @@ pub struct Args {
     /// Keep reading as the files grow and rotate
     #[arg(long)]
     follow: bool,
-    /// Also send the running jobs from condor_q this often, such as 12m
+    /// Also send the running and the held jobs from condor_q this often, such as 12m
     #[arg(long, requires = "follow", value_name = "INTERVAL", value_parser = humantime::parse_duration)]
     snapshots: Option<Duration>,
     /// Remember what was sent here; without it, a restart sends everything again, which is harmless
@@ -86,7 +87,7 @@ impl Args {
                 positions.save(state)?;
             }
             if snapshots.as_mut().is_some_and(Timer::is_due) {
-                match schedd::query("JobStatus == 2", feeder.reader.job_ad_attributes()) {
+                match schedd::query(SNAPSHOT_CONSTRAINT, feeder.reader.job_ad_attributes()) {
                     Ok(json) => feeder.send(Path::new("condor_q"), json.as_bytes())?,
                     Err(error) => tracing::warn!("no snapshots this time: {error:#}"),
                 }

@@ -43,7 +43,7 @@ pub struct Source {
 
 impl Mapping {
     pub fn compile(attributes: &BTreeMap<String, Mapped>, names: &mut Names) -> Result<Self> {
-        let fields = || Attr::iter().filter(|attr| attr.is_generic() || *attr == Attr::Site);
+        let fields = || Attr::iter().filter(|attr| attr.is_generic() || matches!(attr, Attr::Site | Attr::Owner));
         let mut sources = Vec::new();
         for (name, mapped) in attributes {
             let Some(field) = fields().find(|field| field.name().eq_ignore_ascii_case(name)) else {
@@ -73,7 +73,9 @@ impl Mapping {
 
 fn factor(field: Attr, unit: &str) -> Result<f64> {
     let (units, field_unit) = match field {
-        Attr::peak_mem_mb | Attr::req_mem_mb => (MEMORY_UNITS_MB, 1.0),
+        Attr::peak_mem_mb | Attr::req_mem_mb | Attr::peak_disk_mb | Attr::req_disk_mb | Attr::input_mb => {
+            (MEMORY_UNITS_MB, 1.0)
+        }
         Attr::wall_s | Attr::cpu_s | Attr::start_time | Attr::end_time => (TIME_UNITS_S, 1.0),
         Attr::req_wall_min => (TIME_UNITS_S, 60.0),
         _ => bail!("this field has no unit"),

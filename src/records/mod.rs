@@ -21,7 +21,8 @@ use self::attr::{Attr, Names, Slot};
 use self::mapping::Mapping;
 use self::reason::{Dropped, Fault, Rejection, Skip, Unused};
 use self::record::{Record, Value};
-use self::sources::{Source, dirac, generic, htcondor};
+use self::sources::htcondor::times::TimeSlots;
+use self::sources::{Source, dirac, generic, htcondor, time_requests};
 use self::syntax::{classad, json};
 use self::template::Template;
 use crate::model::sample::Sample;
@@ -39,6 +40,11 @@ pub struct Observation {
     /// The family that the job is filed under as well.
     pub family: Option<TaskKey>,
     pub job_id: String,
+    pub owner: Option<String>,
+    /// The accounting group.
+    pub group: Option<String>,
+    /// The entry of [`time_requests::table`] by which the job asked for time.
+    pub time_request: Option<u8>,
     pub sample: Sample,
     pub dropped: Vec<Dropped>,
 }
@@ -69,6 +75,7 @@ pub struct Reader {
     max_age: Option<Duration>,
     names: Names,
     mapping: Mapping,
+    time_requests: Vec<TimeSlots>,
     task: Template,
     dirac_task: Option<Template>,
     family: Option<Template>,
@@ -78,7 +85,9 @@ impl Reader {
     /// Records older than `max_age` are skipped.
     pub fn new(config: &RecordsConfig, max_age: Option<Duration>) -> Result<Self> {
         let mut names = Names::default();
+        let time_requests = time_requests::table(&config.time_requests)?;
         Ok(Self {
+            time_requests: time_requests.iter().map(|request| TimeSlots::add(request, &mut names)).collect(),
             mapping: Mapping::compile(&config.attributes, &mut names)?,
             task: Template::compile(&config.task, &mut names)
                 .context("records.task")?
@@ -179,7 +188,9 @@ impl Reader {
         let key = self.task_of(record, source)?;
         let (system, order) = (key.system(), self.config.date_order);
         let (mut draft, required) = match source {
-            Source::Htcondor | Source::Spider => (htcondor::draft(record, source, system)?, htcondor::REQUIRED),
+            Source::Htcondor | Source::Spider => {
+                (htcondor::draft(record, source, system, &self.time_requests)?, htcondor::REQUIRED)
+            }
             Source::Dirac => (dirac::draft(record, order)?, dirac::REQUIRED),
             Source::Generic | Source::Unknown => (generic::draft(record, &self.mapping, order)?, generic::REQUIRED),
         };
@@ -189,12 +200,24 @@ impl Reader {
         if draft.end_s > Some(now_s as f64 + self.config.max_future.as_secs_f64()) {
             return Err(Rejection::of_field(Fault::FromTheFuture, required.end, "is in the future").into());
         }
+        // Records that name no schedd or cluster share their system's clock.
+        draft.source.get_or_insert(<&str>::from(system).into());
         let (sample, dropped) = draft.check(&required, self.config.max_memory_mb as f64)?;
         if self.max_age.is_some_and(|age| (now_s - i64::from(sample.end_s)) as f64 > age.as_secs_f64()) {
             return Err(Skip::Expired.into());
         }
         let job_id = draft.job_id.unwrap_or_default().into_owned();
-        Ok(Observation { family: self.family_of(record, system), key, job_id, sample, dropped })
+        let (owner, group) = (draft::account_name(draft.owner), draft::account_name(draft.group));
+        Ok(Observation {
+            family: self.family_of(record, system),
+            key,
+            job_id,
+            owner,
+            group,
+            time_request: draft.time_request,
+            sample,
+            dropped,
+        })
     }
 }
 

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use super::Reader;
-use super::attr::{Attr, Slot};
+use super::attr::Slot;
 use super::record::{Record, Value};
-use super::sources::{htcondor, htcondor_outcome};
+use super::sources::htcondor;
+use super::sources::stop_cause::StopCause;
 use super::syntax::classad::Literal;
 use super::template::file_name;
-use crate::model::sample::Outcome;
 
 impl Reader {
     /// Reading the projection gives the same observation as reading the record.
@@ -23,12 +23,13 @@ impl Reader {
     }
 
     fn projected<'a>(&self, record: &Record<'a>, slot: Slot, value: Value<'a>) -> Option<Cow<'a, str>> {
-        if slot == Attr::RemoveReason.into() {
-            // The text may name the user who removed the job.
-            let is_memory = htcondor_outcome::removal_cause(record)? == Outcome::MemoryKilled;
-            return Some(quoted(if is_memory { "memory use" } else { "wall clock limit" }).into());
+        if slot.attr().is_some_and(|attr| htcondor::REASONS.contains(&attr)) {
+            return Some(quoted(StopCause::named_in(&record.text(slot)?)?.plain_reason()?).into());
         }
-        if slot.attr().is_none() && !self.mapping.slots().any(|mapped| mapped == slot) {
+        let is_read_for_itself = slot.attr().is_some()
+            || self.mapping.slots().any(|mapped| mapped == slot)
+            || self.time_requests.iter().any(|request| request.holds(slot));
+        if !is_read_for_itself {
             let task = std::iter::once(&self.task).filter(|_| htcondor::cms_task(record).is_none());
             let mut users = task
                 .chain(&self.dirac_task)
@@ -75,7 +76,8 @@ mod tests {
             let (reading, json) = parsed.unwrap();
             assert_eq!(reader.read_message(json.as_bytes(), now_s), reading);
             assert!(!json.contains("/var/lib") && !json.contains("by user") && !json.contains("Args"), "{json}");
-            assert_eq!(json.contains("Owner"), json.contains("nightly-sim"), "{json}");
+            assert_eq!(json.contains("Cmd"), json.contains("nightly-sim"), "{json}");
+            assert!(!json.contains("Error from"), "{json}");
             num_records += 1;
             Ok(())
         })

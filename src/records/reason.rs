@@ -6,7 +6,7 @@ use strum::{Display, EnumIter, IntoStaticStr};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Skip {
-    /// Idle, held or waiting.
+    /// Idle, waiting, or held before it has run.
     NotRunning,
     NeverStarted,
     /// A DAG manager, or a CRAB probe or tail job.
@@ -83,4 +83,6 @@ pub enum Dropped {
     Memory,
     Request,
     Benchmark,
+    Disk,
+    InputSize,
 }

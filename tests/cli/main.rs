@@ -5,6 +5,7 @@ mod cores;
 mod demo;
 mod files;
 mod harness;
+mod kills;
 mod layout;
 mod memory;
 mod published;

@@ -24,13 +24,14 @@ fn the_spider_and_adstash_give_the_last_run_and_the_unrounded_memory() {
     for input in [document, &enveloped, include_str!("../samples/adstash-wmagent-resized-restarted.json")] {
         let update = &run(&["advise", "-", "--json"], input).lines()[0];
         assert_eq!((maxima(update), &update["as_of"]), (json!([14_400, 7168]), &json!("2023-11-15T03:46:40Z")));
-        assert_eq!(update["requested"], json!({"wall_minutes": 480, "cores": 4, "memory_mb": 8000}));
+        let requested = ["wall_minutes", "cores", "memory_mb"].map(|name| &update["requested"][name]);
+        assert_eq!(json!(requested), json!([480, 4, 8000]));
     }
     assert_eq!(outcome(&run(&["advise", "spider-wmagent-pss-kill.json", "--json"], "").lines()[0]), "memory_killed");
 }
 
 #[test]
-fn page_cache_is_not_memory_unless_the_kill_counts_it() {
+fn page_cache_is_not_memory_used_but_a_request_covers_what_the_kill_counts() {
     let jobs = all_with(
         &series(0, 200, 7200, 7990),
         json!({"ProportionalSetSizeKb_RAW": 3900 * 1024, "RequestMemory": 12_000}),
@@ -38,7 +39,9 @@ fn page_cache_is_not_memory_unless_the_kill_counts_it() {
     let (plain, crab) = (advise(&jobs), advise(&all_with(&jobs, json!({"CRAB_ReqName": "t"}))));
     assert_eq!((maxima(&plain), maxima(&crab)), (json!([7200, 3900]), json!([7200, 3900])));
     // 7,990 MB is 8,181,760 KiB, which the schedd rounds up to 10,000,000 KiB, or 9,766 MB.
-    assert_eq!((request_mb(&plain), request_mb(&crab)), (Some(4100), Some(9800)));
+    assert_eq!((request_mb(&plain), request_mb(&crab)), (Some(8400), Some(9800)));
+    // WMAgent's watchdog reads PSS.
+    assert_eq!(request_mb(&advise(&all_with(&jobs, json!({"WMAgent_SubTaskName": "/t"})))), Some(4200));
 }
 
 #[test]

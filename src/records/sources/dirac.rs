@@ -1,14 +1,17 @@
 //! DIRAC job attributes joined with job parameters, as `exporters/dirac_export.py` writes them.
 
+use std::ops::Range;
+
 use serde_json::value::RawValue;
 
 use super::generic::epoch_s;
+use super::stop_cause::StopCause;
 use crate::model::sample::{Mark, Outcome, Stage};
 use crate::records::attr::Attr::{self, *};
 use crate::records::draft::{Draft, Required};
 use crate::records::reason::{Rejection, Skip, Unused};
 use crate::records::record::{Record, Value, is_one_of};
-use crate::records::syntax::dates::DateOrder;
+use crate::records::syntax::dates::{self, DateOrder};
 
 pub const REQUIRED: Required = Required { job_id: "JobID", end: "EndExecTime" };
 
@@ -19,20 +22,27 @@ const TIME_KILLS: &[&str] = &[
 ];
 const SUCCESSES: &[&str] =
     &["Execution Complete", "Requests done", "Application Finished Successfully", "Pending Requests"];
-/// `MaxRAM` is in GB before DIRAC 9 and in MB from then on. No job asks for this few MB.
-const RAM_IS_GB_BELOW: f64 = 128.0;
+/// `MaxRAM` is in GB before DIRAC 9 and in MB from then on. Within this range it may be either.
+const RAM_IN_EITHER_UNIT: Range<f64> = 50.0..128.0;
+/// The watchdog reads the memory seconds after the start, and then at this interval.
+const READING_INTERVAL_S: f64 = 1800.0;
+const START_UP_S: f64 = 300.0;
+/// Fewer readings than this, after the start-up, give no peak.
+const MIN_READINGS: usize = 2;
+/// DIRAC does not report a memory kill. A failure this near `MaxRAM` is taken for one.
+const AT_THE_LIMIT: f64 = 0.9;
 
 /// The job group, unless it is a default: all zeros, or the name of the VO.
 pub fn task_name(record: &Record) -> Result<String, Skip> {
-    let group = record.text(JobGroup).ok_or(Skip::NoTask)?;
+    let job_group = record.text(JobGroup).ok_or(Skip::NoTask)?;
     // Before DIRAC 9 a job has no VO attribute, but groups are named VO_role.
-    let is_vo = record.text(VO).is_some_and(|vo| vo.eq_ignore_ascii_case(&group))
-        || record.text(OwnerGroup).is_some_and(|owners| owners.split('_').next() == Some(&group));
-    if is_vo || group.bytes().all(|byte| byte == b'0') || is_one_of(&group, &["unknown", "NoGroup"]) {
+    let is_vo = record.text(VO).is_some_and(|vo| vo.eq_ignore_ascii_case(&job_group))
+        || record.text(OwnerGroup).is_some_and(|owners| owners.split('_').next() == Some(&job_group));
+    if is_vo || job_group.bytes().all(|byte| byte == b'0') || is_one_of(&job_group, &["unknown", "NoGroup"]) {
         return Err(Skip::NoTask);
     }
     // A transformation's id is padded to eight digits, unless an export made a number of it.
-    Ok(group.parse::<u64>().map_or_else(|_| group.to_string(), |id| format!("{id:08}")))
+    Ok(job_group.parse::<u64>().map_or_else(|_| job_group.to_string(), |id| format!("{id:08}")))
 }
 
 pub fn draft<'a>(record: &Record<'a>, order: DateOrder) -> Result<Draft<'a>, Unused> {
@@ -40,6 +50,8 @@ pub fn draft<'a>(record: &Record<'a>, order: DateOrder) -> Result<Draft<'a>, Unu
     let mut draft = Draft {
         job_id: record.text(JobID),
         site: record.text(Site),
+        owner: record.text(Owner),
+        group: record.text(OwnerGroup),
         start_s: time(StartExecTime)?,
         ..Draft::default()
     };
@@ -70,17 +82,21 @@ pub fn draft<'a>(record: &Record<'a>, order: DateOrder) -> Result<Draft<'a>, Unu
         return Err(Skip::NeverStarted.into());
     }
 
-    draft.used_mb = heartbeat_peak_mb(record);
-    let ram = record.nonzero(MaxRAM).or(record.nonzero(MinRAM));
-    draft.requested_mb = ram.map(|ram| if ram < RAM_IS_GB_BELOW { ram * 1000.0 } else { ram });
-    draft.granted_mb = draft.requested_mb;
+    set_memory(&mut draft, record);
     Ok(draft)
 }
 
 fn set_outcome(draft: &mut Draft, record: &Record) -> Result<(), Unused> {
     let status = record.text(Status).ok_or_else(|| Rejection::missing("Status"))?;
     let minor = record.text(MinorStatus).unwrap_or_default();
-    let failure = if is_one_of(&minor, TIME_KILLS) { Outcome::TimeKilled } else { Outcome::Failed };
+    let failure = if is_one_of(&minor, TIME_KILLS) {
+        Outcome::TimeKilled
+    } else if StopCause::named_in(&minor) == Some(StopCause::Memory) {
+        // DIRAC itself has no such status, but a community's extension may.
+        Outcome::MemoryKilled
+    } else {
+        Outcome::Failed
+    };
     (draft.stage, draft.outcome) = match status.to_ascii_lowercase().as_str() {
         "running" => (Stage::Running, Outcome::Running),
         "done" => (Stage::Verdict, Outcome::Succeeded),
@@ -92,15 +108,50 @@ fn set_outcome(draft: &mut Draft, record: &Record) -> Result<(), Unused> {
     Ok(())
 }
 
+fn set_memory(draft: &mut Draft, record: &Record) {
+    let readings = memory_readings(record);
+    draft.used_mb = readings.iter().map(|reading| reading.mb).reduce(f64::max);
+    draft.mark_if(Mark::MemoryIsNoPeak, !readings.is_empty() && !covers_the_run(&readings, draft));
+
+    let Some(ram) = record.nonzero(MaxRAM).or(record.nonzero(MinRAM)) else { return };
+    // MB is the safe reading of a number that may be either: too small a request lowers no job.
+    let is_in_gb = record.nonzero(MinRAM).is_none()
+        && (ram < RAM_IN_EITHER_UNIT.start || (RAM_IN_EITHER_UNIT.contains(&ram) && draft.used_mb > Some(2.0 * ram)));
+    draft.requested_mb = Some(if is_in_gb { ram * 1000.0 } else { ram });
+    draft.granted_mb = draft.requested_mb;
+
+    // Only the `MaxRAM` of DIRAC 9 is a limit.
+    let is_limited = !is_in_gb && record.nonzero(MaxRAM).is_some();
+    let is_at_limit = draft.used_mb.is_some_and(|used_mb| (AT_THE_LIMIT * ram..2.0 * ram).contains(&used_mb));
+    let was_killed_by_person = record.text(Status).is_some_and(|status| is_one_of(&status, &["killed"]));
+    if draft.outcome == Outcome::Failed && is_limited && is_at_limit && !was_killed_by_person {
+        draft.outcome = Outcome::MemoryKilled;
+    }
+}
+
+struct MemoryReading {
+    mb: f64,
+    at_s: Option<f64>,
+}
+
 /// The parameter `MemoryUsed(MB)` is the last reading minus the first, so it is never read.
-fn heartbeat_peak_mb(record: &Record) -> Option<f64> {
-    let Value::Json(rows) = record.value(HeartBeatData)? else {
-        return None;
+fn memory_readings(record: &Record) -> Vec<MemoryReading> {
+    let Some(Value::Json(rows)) = record.value(HeartBeatData) else {
+        return Vec::new();
     };
-    let rows: Vec<Vec<&RawValue>> = serde_json::from_str(rows).ok()?;
-    let readings_mb = rows.iter().filter_map(|row| match row.as_slice() {
-        [name, value, ..] if name.get() == "\"MemoryUsed\"" => value.get().trim_matches('"').trim().parse().ok(),
-        _ => None,
-    });
-    readings_mb.reduce(f64::max)
+    let rows: Vec<Vec<&RawValue>> = serde_json::from_str(rows).unwrap_or_default();
+    let reading = |row: &Vec<&RawValue>| {
+        let cell = |index: usize| Some(row.get(index)?.get().trim_matches('"').trim());
+        let mb = cell(1).filter(|_| cell(0) == Some("MemoryUsed"))?.parse().ok().filter(|mb: &f64| !mb.is_nan())?;
+        Some(MemoryReading { mb, at_s: cell(2).and_then(|time| dates::to_epoch_s(time, DateOrder::Auto).ok()) })
+    };
+    rows.iter().filter_map(reading).collect()
+}
+
+/// Whether there are enough readings after the start-up, and they go on until near the end.
+fn covers_the_run(readings: &[MemoryReading], draft: &Draft) -> bool {
+    let Some(end_s) = draft.end_s else { return false };
+    let start_s = draft.start_s.unwrap_or(end_s - draft.wall_s.unwrap_or(0.0));
+    let later_s = || readings.iter().filter_map(|reading| reading.at_s).filter(|at_s| *at_s > start_s + START_UP_S);
+    later_s().count() >= MIN_READINGS && later_s().any(|at_s| at_s >= end_s - 2.0 * READING_INTERVAL_S)
 }

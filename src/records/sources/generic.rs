@@ -30,6 +30,8 @@ pub fn draft<'a>(record: &Record<'a>, mapping: &Mapping, order: DateOrder) -> Re
             draft.outcome = Outcome::TimeKilled;
         } else if reached(draft.used_mb, draft.requested_mb) {
             draft.outcome = Outcome::MemoryKilled;
+        } else if reached(draft.disk_used_mb, draft.disk_requested_mb) {
+            draft.outcome = Outcome::DiskKilled;
         }
     }
     Ok(draft)
@@ -57,6 +59,11 @@ pub fn fill<'a>(
 
     draft.job_id = text(Attr::job_id).or(draft.job_id.take());
     draft.site = text(Attr::Site).or(draft.site.take());
+    draft.source = text(Attr::cluster).or(draft.source.take());
+    draft.owner = text(Attr::Owner).or(draft.owner.take());
+    draft.group = text(Attr::group).or(draft.group.take());
+    draft.input_size = number(Attr::input_mb).or(draft.input_size);
+    draft.disk_used_mb = number(Attr::peak_disk_mb).or(draft.disk_used_mb);
     draft.start_s = time(Attr::start_time)?.or(draft.start_s);
     draft.end_s = time(Attr::end_time)?.or(draft.end_s);
     draft.wall_s = number(Attr::wall_s).or(draft.wall_s);
@@ -71,6 +78,9 @@ pub fn fill<'a>(
     }
     if let requested_mb @ Some(_) = number(Attr::req_mem_mb) {
         (draft.requested_mb, draft.granted_mb) = (requested_mb, requested_mb);
+    }
+    if let requested_mb @ Some(_) = number(Attr::req_disk_mb) {
+        (draft.disk_requested_mb, draft.disk_granted_mb) = (requested_mb, requested_mb);
     }
     if truth(Attr::running)? == Some(true) {
         draft.set_running();

@@ -3,7 +3,6 @@
 pub mod dirac;
 pub mod generic;
 pub mod htcondor;
-pub mod htcondor_outcome;
 pub mod stop_cause;
 pub mod time_requests;
 
