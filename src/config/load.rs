@@ -15,7 +15,8 @@ const PROPERTIES: &str = "kafka.properties.";
 
 pub fn load(file: Option<&Path>, variables: &[(String, String)], settings: &[String]) -> Result<Config> {
     let named_file = variables.iter().find(|(name, _)| name == FILE_VARIABLE).map(|(_, path)| PathBuf::from(path));
-    let mut table = match file.or(named_file.as_deref()) {
+    let file = file.or(named_file.as_deref());
+    let mut table = match file {
         Some(path) => read(path).with_context(|| format!("configuration file {}", path.display()))?,
         None => Table::new(),
     };
@@ -31,7 +32,7 @@ pub fn load(file: Option<&Path>, variables: &[(String, String)], settings: &[Str
     }
     let config: Config = from_table(table).context("configuration")?;
     config.check().context("configuration")?;
-    Ok(config)
+    Ok(Config { file: file.map(Path::to_owned), ..config })
 }
 
 fn from_table<T: DeserializeOwned>(table: Table) -> Result<T> {
@@ -121,7 +122,7 @@ mod tests {
     fn from_text(text: &[u8]) -> Result<Config> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
-        load(Some(file.path()), &[], &[])
+        Ok(Config { file: None, ..load(Some(file.path()), &[], &[])? })
     }
 
     #[test]

@@ -2,6 +2,8 @@
 
 mod load;
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -28,11 +30,19 @@ pub struct Config {
     pub publish: PublishConfig,
     pub apply: ApplyConfig,
     pub log: LogConfig,
+    /// The file that the settings were read from.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
 }
 
 impl Config {
     pub fn engine(&self) -> EngineSettings {
         EngineSettings { window: self.window, policies: self.policy.clone(), publish: self.publish }
+    }
+
+    /// All that a command reads, and so may not write: `files`, and the configuration's own file.
+    pub fn inputs_with(&self, files: &[PathBuf]) -> Vec<PathBuf> {
+        files.iter().chain(&self.file).cloned().collect()
     }
 
     pub fn reader(&self) -> Result<Reader> {

@@ -1,14 +1,16 @@
 //! Job records in files: any form, gzipped or not, streamed and parsed on all cores.
 
-mod csv_cells;
-mod csv_rows;
 pub mod follow;
+mod form;
 mod frames;
+mod lines;
 mod observe;
 mod open;
+mod outputs;
 pub mod summary;
+mod table;
 
-use std::io::BufRead;
+use std::io::{self, BufRead};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,10 +20,11 @@ use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 
-use self::csv_rows::CsvRows;
-use self::frames::{ClassAdFrames, JsonFrames};
+use self::form::Form;
+use self::frames::{ClassAdFrames, Frames, JsonFrames};
 pub use self::observe::{fill, observe};
 pub use self::open::{expand, open};
+pub use self::outputs::refuse_to_overwrite;
 use crate::records::reason::{Fault, Rejection};
 use crate::records::record::Record;
 use crate::records::{Reader, Reading};
@@ -33,19 +36,6 @@ const BATCH_BYTES: usize = 1 << 20;
 pub struct Origin<'a> {
     pub path: &'a Path,
     pub line: u64,
-}
-
-/// Splits one form of input into records.
-trait Frames {
-    /// Appends the next record to `out`, and returns the line on which it starts.
-    fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Frame>>;
-}
-
-struct Frame {
-    line: u64,
-    refused: Option<Rejection>,
-    /// Asking for the next record may wait for input.
-    is_last_buffered: bool,
 }
 
 struct Batch {
@@ -122,17 +112,27 @@ fn split_file(
     split.with_context(|| path.display().to_string())
 }
 
-fn split(path: &Path, input: impl BufRead, reader: &Reader, mut emit: impl FnMut(Batch) -> Result<()>) -> Result<()> {
+fn split(path: &Path, input: impl BufRead, reader: &Reader, emit: impl FnMut(Batch) -> Result<()>) -> Result<()> {
+    let (form, input) = form::recognise(input, reader)?;
+    split_as(form, path, input, reader, emit)
+}
+
+fn split_as(
+    form: Form,
+    path: &Path,
+    input: impl BufRead,
+    reader: &Reader,
+    mut emit: impl FnMut(Batch) -> Result<()>,
+) -> Result<()> {
     let path: Arc<Path> = path.into();
-    let new_batch = |is_classad| Batch { path: path.clone(), is_classad, bytes: Vec::new(), records: Vec::new() };
-    let (form, input) = open::recognise(input, reader);
-    let is_classad = form == open::Form::ClassAd;
-    let mut batch = new_batch(is_classad);
+    let is_classad = form == Form::ClassAd;
+    let new_batch = || Batch { path: path.clone(), is_classad, bytes: Vec::new(), records: Vec::new() };
+    let mut batch = new_batch();
     let mut frames: Box<dyn Frames> = match form {
-        open::Form::Json => Box::new(JsonFrames::new(input)),
-        open::Form::ClassAd => Box::new(ClassAdFrames::new(input)),
-        open::Form::Csv(header) => Box::new(CsvRows::new(input, header, reader)?),
-        open::Form::Unknown(hint) => {
+        Form::Json => Box::new(JsonFrames::new(input)),
+        Form::ClassAd => Box::new(ClassAdFrames::new(input)),
+        Form::Table(header) => table::frames(&path, input, header, reader)?,
+        Form::Unknown(hint) => {
             batch.records.push((1, Err(Rejection::new(Fault::UnknownFormat, hint))));
             return emit(batch);
         }
@@ -143,8 +143,8 @@ fn split(path: &Path, input: impl BufRead, reader: &Reader, mut emit: impl FnMut
         let frame = match frames.next(&mut batch.bytes) {
             Ok(Some(frame)) => frame,
             Ok(None) => return emit(batch),
-            // A truncated archive loses its end, and nothing else.
-            Err(error) if error.is::<std::io::Error>() => {
+            // A truncated archive loses its end, and nothing else. In a corrupt one, any value may be wrong.
+            Err(error) if error.downcast_ref().is_some_and(is_truncation) => {
                 let detail = format!("the rest of the file cannot be read: {error}");
                 batch.records.push((line, Err(Rejection::new(Fault::Malformed, detail))));
                 return emit(batch);
@@ -154,9 +154,13 @@ fn split(path: &Path, input: impl BufRead, reader: &Reader, mut emit: impl FnMut
         line = frame.line;
         batch.records.push((line, frame.refused.map_or(Ok(start..batch.bytes.len()), Err)));
         if batch.bytes.len() >= BATCH_BYTES || batch.records.len() >= 4096 || frame.is_last_buffered {
-            let mut next = new_batch(is_classad);
+            let mut next = new_batch();
             next.bytes.reserve(batch.bytes.len());
             emit(std::mem::replace(&mut batch, next))?;
         }
     }
+}
+
+fn is_truncation(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::UnexpectedEof
 }

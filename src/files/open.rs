@@ -1,7 +1,7 @@
-//! Finds the files that a user named, opens them, and recognises their form.
+//! Finds the files that a user named, and opens them.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -10,14 +10,8 @@ use flate2::bufread::MultiGzDecoder;
 use indicatif::{ProgressBar, ProgressStyle};
 use walkdir::WalkDir;
 
-use super::csv_rows::Header;
-use crate::records::Reader;
-use crate::records::syntax::classad;
-
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+pub(super) const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const BUFFER_BYTES: usize = 1 << 20;
-/// Room for a title, notes and a header.
-const HEAD_BYTES: u64 = 64 << 10;
 
 /// Replaces each folder by the files below it, hidden ones aside.
 pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
@@ -51,49 +45,14 @@ pub fn progress_bar(files: &[PathBuf]) -> ProgressBar {
 /// The text of a file or, for `-`, of standard input.
 pub fn open(path: &Path, progress: &ProgressBar) -> Result<impl BufRead + use<>> {
     let raw: Box<dyn Read> = if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut raw = BufReader::new(progress.wrap_read(raw));
+    text_of(progress.wrap_read(raw))
+}
+
+/// Unpacks and decodes.
+pub(super) fn text_of(raw: impl Read + 'static) -> Result<impl BufRead> {
+    let mut raw = BufReader::new(raw);
     let is_gzip = raw.fill_buf()?.starts_with(&GZIP_MAGIC);
     let bytes: Box<dyn Read> = if is_gzip { Box::new(MultiGzDecoder::new(raw)) } else { Box::new(raw) };
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
     Ok(BufReader::with_capacity(BUFFER_BYTES, text))
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Form {
-    Json,
-    ClassAd,
-    Csv(Header),
-    Unknown(String),
-}
-
-/// Returns the input again, from its start.
-pub fn recognise<R: BufRead>(mut input: R, reader: &Reader) -> (Form, impl BufRead + use<R>) {
-    let mut head = Vec::new();
-    // JSON is known by its first byte, so a live pipe need not fill the head first.
-    let form = match input.fill_buf().map(|start| start.trim_ascii_start().first().copied()) {
-        Ok(Some(b'{' | b'[')) => Form::Json,
-        _ => match input.by_ref().take(HEAD_BYTES).read_to_end(&mut head) {
-            Err(error) if head.is_empty() => Form::Unknown(format!("the file cannot be read: {error}")),
-            _ => form_of(&head, reader),
-        },
-    };
-    (form, Cursor::new(head).chain(input))
-}
-
-fn form_of(head: &[u8], reader: &Reader) -> Form {
-    let text = String::from_utf8_lossy(head);
-    let starts_record = |line: &str| line.trim_start().starts_with('{');
-    if text.trim_start().starts_with(['{', '[']) || text.trim().is_empty() {
-        Form::Json
-    } else if let Some(header) = Header::find(&text, reader) {
-        Form::Csv(header)
-    } else if text.lines().any(starts_record) {
-        Form::Json
-    } else if text.lines().filter_map(classad::assignment).count() > 1 {
-        Form::ClassAd
-    } else if head.contains(&0) {
-        Form::Unknown("not a text file; save a spreadsheet as CSV, and compress with gzip only".into())
-    } else {
-        Form::Unknown("not JSON, job ads, or CSV with a header that names task, job_id and end_time; map other column names in [records.attributes]".into())
-    }
 }

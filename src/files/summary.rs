@@ -7,8 +7,11 @@ use std::hash::BuildHasher;
 use super::{Origin, Sink};
 use crate::model::sample::Stage;
 use crate::model::words::counted;
-use crate::records::reason::{Rejection, Unused};
+use crate::records::reason::{Fault, Rejection, Unused};
 use crate::records::{Observation, Reading};
+
+/// Brokers and producers take a million bytes by default, with what they add themselves.
+const MAX_MESSAGE_BYTES: usize = 900_000;
 
 #[derive(Debug, Default)]
 pub struct Summary {
@@ -16,6 +19,7 @@ pub struct Summary {
     num_used: u64,
     /// By kind and reason: how many, and where and why the first was.
     left_out: BTreeMap<(Fate, &'static str), (u64, String)>,
+    last_rejection: String,
     seen: foldhash::HashSet<u64>,
 }
 
@@ -42,6 +46,7 @@ impl Summary {
             }
             Err(Unused::Skipped(skip)) => self.note(Fate::Skipped, skip.into(), origin, ""),
             Err(Unused::Rejected(rejection)) => {
+                self.last_rejection = format!("{}: {}", origin.path.display(), rejection.detail);
                 self.note(Fate::Rejected, rejection.fault.into(), origin, &rejection.detail)
             }
         }
@@ -51,6 +56,13 @@ impl Summary {
     /// be configured to read more than this command is.
     pub fn forward(&mut self, mut send: impl FnMut(&str) -> anyhow::Result<()>) -> impl Sink<(Reading, String)> {
         move |origin: Origin, parsed: Result<(Reading, String), Rejection>| {
+            let parsed = parsed.and_then(|(reading, json)| match json.len() {
+                ..=MAX_MESSAGE_BYTES => Ok((reading, json)),
+                _ => Err(Rejection::new(
+                    Fault::TooLarge,
+                    format!("what sizing reads of it is over {MAX_MESSAGE_BYTES} bytes, too much for Kafka"),
+                )),
+            });
             let (reading, json) =
                 parsed.map_or_else(|rejection| (rejection.into(), None), |(reading, json)| (reading, Some(json)));
             let is_repeat = reading.result.as_ref().is_ok_and(|observation| self.has_seen(observation));
@@ -67,6 +79,11 @@ impl Summary {
         }
         let sample = &observation.sample;
         !self.seen.insert(self.seen.hasher().hash_one((&observation.key, sample.job, sample.stage == Stage::Running)))
+    }
+
+    /// Where it was, and why.
+    pub fn last_rejection(&self) -> &str {
+        &self.last_rejection
     }
 
     pub fn num_used(&self) -> u64 {

@@ -51,6 +51,20 @@ impl Cluster {
         }
     }
 
+    /// The cluster's id, and the number of messages that `topic` has ever been given. Fails within seconds.
+    pub fn id_and_topic_length(&self, topic: &str) -> Result<(String, u64)> {
+        const TIMEOUT: Duration = Duration::from_secs(2);
+        while self.observer.poll(Duration::ZERO).is_some() {}
+        let metadata = self.observer.fetch_metadata(Some(topic), TIMEOUT)?;
+        let partitions = metadata.topics().first().map(|found| found.partitions()).unwrap_or_default();
+        anyhow::ensure!(!partitions.is_empty(), "topic {topic} does not exist");
+        let mut length = 0;
+        for partition in partitions {
+            length += self.observer.fetch_watermarks(topic, partition.id(), TIMEOUT)?.1 as u64;
+        }
+        Ok((self.observer.client().fetch_cluster_id(TIMEOUT).unwrap_or_default(), length))
+    }
+
     /// Creates the missing topics of these purposes, and returns once they can be used.
     pub fn create_missing(&self, setup: &KafkaSetup, is_wanted: impl Fn(Purpose) -> bool) -> Result<()> {
         let existing = self.partition_counts()?;

@@ -1,11 +1,13 @@
 //! The Prometheus metrics of reading records and of sizing, whatever carries the records.
 //! No label holds a task or a user.
 
+mod feed;
 mod records;
 mod sizing;
 
 use strum::IntoEnumIterator;
 
+pub use self::feed::FeedMetrics;
 pub use self::records::RecordMetrics;
 pub use self::sizing::SizingMetrics;
 

@@ -113,6 +113,12 @@ impl Reader {
         self.mapping.slot(field)
     }
 
+    /// Whether the configuration maps this attribute, or names tasks or families by it.
+    pub fn is_named_by_site(&self, slot: Slot) -> bool {
+        let templates = self.family.iter().chain(&self.dirac_task).chain([&self.task]);
+        templates.flat_map(Template::slots).chain(self.mapping.slots()).any(|named| named == slot)
+    }
+
     /// The attributes to ask a schedd for.
     pub fn job_ad_attributes(&self) -> impl Iterator<Item = &str> {
         let is_foreign = |slot: &Slot| slot.attr().is_some_and(|attr| attr.is_dirac() || attr.is_generic());

@@ -207,3 +207,62 @@ fn a_flood_of_one_job_tasks_spares_an_active_one() {
         run(&["advise", "-", "--json", "--set", "window.max_tasks=100"], json_lines(&baseline()) + &flood).lines();
     assert!(updates.len() <= 100 && updates.contains(&advise(&baseline())));
 }
+
+fn numbered_rows(note_of: impl Fn(usize) -> &'static str) -> String {
+    let row = |id: usize| format!("fit,{id},{},60,{}\n", EPOCH_S + id as i64, note_of(id));
+    "task,job_id,end_time,wall_s,note\n".to_owned() + &(1..=300).map(row).collect::<String>()
+}
+
+#[test]
+fn a_stray_quote_that_a_later_one_closes_costs_one_row() {
+    let result = advise_text(numbered_rows(|id| match id {
+        11 => "\"oops",
+        91 => "\"fine\"",
+        _ => "",
+    }));
+    assert!(
+        result.stderr.contains("299 used") && result.stderr.contains("-:12: a quote is not closed"),
+        "{}",
+        result.stderr
+    );
+}
+
+#[test]
+fn line_ends_may_be_mixed() {
+    let mixed = numbered_rows(|_| "").replace('\n', "\r").replacen('\r', "\n", 1);
+    assert!(advise_text(mixed).stderr.contains("300 records read: 300 used"));
+}
+
+#[test]
+fn an_archive_with_a_wrong_checksum_is_refused_however_small() {
+    use std::io::Write;
+    for text in [CLEAN.to_owned(), json_lines(&baseline()), numbered_rows(|_| "").repeat(20)] {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        encoder.write_all(text.as_bytes()).unwrap();
+        let mut archive = encoder.finish().unwrap();
+        let checksum = archive.len() - 8;
+        archive[checksum] ^= 1;
+        let result = advise_text(archive);
+        assert!(result.code == 1 && result.stderr.contains("checksum"), "{}", result.stderr);
+    }
+}
+
+#[test]
+fn ads_with_no_line_between_them_are_told_apart() {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/per_job_history")).unwrap();
+    let ads: Vec<String> = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let unsorted = |ad: &String| ad.lines().rev().map(|line| format!("{line}\n")).collect::<String>();
+    let apart = run(&["advise", "--json", "per_job_history"], "").lines();
+    assert_eq!(advise_text(ads.concat()).lines(), apart);
+    assert_eq!(advise_text(ads.iter().map(unsorted).collect::<String>()).lines(), apart);
+
+    // The name that only the second ad has comes before any that they share.
+    let ad = |id: u32| {
+        format!(
+            "ClusterId = {id}\nCmd = \"a\"\nEnteredCurrentStatus = {EPOCH_S}\nExitCode = 0\nJobStatus = 4\nProcId = 0\n"
+        )
+    };
+    let second = format!("Chirp_CRAB3_Job_ExitCode = 1\n{}", ad(2).replace("\"a\"", "\"b\""));
+    let updates = advise_text(ad(1) + &second).lines();
+    assert_eq!([&updates[0]["jobs"]["succeeded"], &updates[1]["jobs"]["failed"]], [1, 1]);
+}

@@ -4,6 +4,7 @@ mod backtest;
 mod cores;
 mod demo;
 mod files;
+mod following;
 mod harness;
 mod kills;
 mod layout;

@@ -37,8 +37,8 @@ pub struct Conventions {
 }
 
 impl Conventions {
-    pub fn new(config: &RecordsConfig, separator: u8) -> Self {
-        Self { mark: config.decimal_mark, order: config.date_order, is_point_likely: separator == b',' }
+    pub fn new(config: &RecordsConfig, is_point_likely: bool) -> Self {
+        Self { mark: config.decimal_mark, order: config.date_order, is_point_likely }
     }
 
     pub fn learn(&mut self, kind: CellType, cell: &str) {

@@ -1,0 +1,70 @@
+//! Recognises the form of a file from its start.
+
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+
+use super::is_truncation;
+use super::table::Header;
+use crate::records::Reader;
+use crate::records::syntax::classad;
+
+/// Room for a title, notes and a header.
+pub const HEAD_BYTES: u64 = 64 << 10;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Form {
+    Json,
+    ClassAd,
+    Table(Header),
+    Unknown(&'static str),
+}
+
+/// Returns the input again, from its start.
+pub fn recognise<R: BufRead>(mut input: R, reader: &Reader) -> io::Result<(Form, impl BufRead + use<R>)> {
+    let mut head = Vec::new();
+    // JSON is known by its first byte, so a live pipe need not fill the head first.
+    let is_json = input.fill_buf().map(|start| matches!(start.trim_ascii_start().first(), Some(b'{' | b'[')));
+    let read = match is_json {
+        Ok(false) => input.by_ref().take(HEAD_BYTES).read_to_end(&mut head).map(drop),
+        other => other.map(drop),
+    };
+    let truncation = match read {
+        Err(error) if !is_truncation(&error) => return Err(error),
+        other => other.err(),
+    };
+    let form = Form::of(&head, reader);
+    Ok((form, Cursor::new(head).chain(BufReader::with_capacity(1, Postponed(truncation))).chain(input)))
+}
+
+/// An error that was met while the head was read, and is due once the head has been used.
+struct Postponed(Option<io::Error>);
+
+impl Read for Postponed {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0.take().map_or(Ok(0), Err)
+    }
+}
+
+impl Form {
+    pub fn of(head: &[u8], reader: &Reader) -> Self {
+        let text = String::from_utf8_lossy(head);
+        let starts_record = |line: &str| line.trim_start().starts_with('{');
+        if text.trim_start().starts_with(['{', '[']) || text.trim().is_empty() {
+            Self::Json
+        } else if let Some(header) = Header::find(head, reader) {
+            Self::Table(header)
+        } else if text.lines().any(starts_record) {
+            Self::Json
+        } else if text.lines().filter_map(classad::assignment).count() > 1 {
+            Self::ClassAd
+        } else if head.contains(&0) {
+            Self::Unknown("not a text file; save a spreadsheet as CSV, and compress with gzip only")
+        } else if text.lines().any(|line| line.contains("OWNER") && line.contains("RUN_TIME")) {
+            Self::Unknown("HTCondor's default table has no memory or exit code; use condor_history -long")
+        } else {
+            Self::Unknown(
+                "not JSON, job ads, an event log, or a table with a header: sacct's (without -n), Nextflow's, or one \
+                 that names task, job_id and end_time; map other column names in [records.attributes]",
+            )
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Splits input into records, each of which is then parsed by itself.
+
+mod classad;
+mod json;
+
+use std::io::{self, BufRead, Read};
+
+use anyhow::Result;
+
+pub use self::classad::ClassAdFrames;
+pub use self::json::JsonFrames;
+use crate::records::MAX_RECORD_BYTES;
+use crate::records::reason::Rejection;
+
+/// One byte more than a record may have, so that the reader refuses it.
+pub const KEPT_BYTES: usize = MAX_RECORD_BYTES + 1;
+
+pub trait Frames {
+    /// Appends the next record to `out`.
+    fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Frame>>;
+}
+
+pub struct Frame {
+    /// Where the record starts.
+    pub line: u64,
+    pub refused: Option<Rejection>,
+    /// Asking for the next record may wait for input.
+    pub is_last_buffered: bool,
+}
+
+impl Frame {
+    pub fn at(line: u64) -> Self {
+        Self { line, refused: None, is_last_buffered: false }
+    }
+
+    pub fn refused(line: u64, rejection: Rejection) -> Self {
+        Self { refused: Some(rejection), ..Self::at(line) }
+    }
+}
+
+/// Appends a line to `out`, or as much of it as is kept. `false` at the end of input.
+fn read_line(input: &mut impl BufRead, out: &mut Vec<u8>) -> io::Result<bool> {
+    let num_read = input.by_ref().take(KEPT_BYTES as u64).read_until(b'\n', out)?;
+    if num_read == KEPT_BYTES && out.last() != Some(&b'\n') {
+        input.skip_until(b'\n')?;
+    }
+    Ok(num_read > 0)
+}

@@ -1,0 +1,57 @@
+//! Which field a column's title names.
+
+use strum::IntoEnumIterator;
+
+use super::header::Subject;
+use crate::records::Reader;
+use crate::records::attr::{Attr, Slot};
+
+/// What may stand between the words of a title. Any other sign, such as `%` or `/`, changes its meaning.
+const JOINERS: [char; 10] = [' ', '\u{a0}', '_', '-', '.', ':', '(', ')', '[', ']'];
+
+/// The generic fields are also known as `Job ID` or `Wall (s)`.
+pub fn slot_of(title: &str, subject: Subject, reader: &Reader) -> Option<Slot> {
+    let exact = reader.names().find(title).filter(|_| !title.is_empty());
+    if subject != Subject::Generic || exact.is_some_and(|slot| reader.is_named_by_site(slot)) {
+        return exact;
+    }
+    let mut unmapped = Attr::iter().filter(|attr| attr.is_generic() && reader.slot_of(*attr) == (*attr).into());
+    unmapped.find(|attr| spells(title, attr.name())).map(Slot::from).or(exact)
+}
+
+fn spells(title: &str, field: &str) -> bool {
+    if !title.replace(JOINERS, "").eq_ignore_ascii_case(&field.replace('_', "")) {
+        return false;
+    }
+    // The `s` of seconds must stand apart: `cpus` and `CPU(s)` are counts.
+    !field.ends_with("_s")
+        || (words(title).last().is_some_and(|last| last == "s") && !title.eq_ignore_ascii_case("cpu(s)"))
+}
+
+/// In lower case. `JobExit code` has three.
+pub fn words(title: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for character in title.chars() {
+        if character.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(character);
+    }
+    spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spelling_that_can_mean_something_else_names_no_field() {
+        for title in ["cpu_s", "CPU (s)", "cpu s", "CpuS", "CPU [s]"] {
+            assert!(spells(title, "cpu_s"), "{title}");
+        }
+        for title in ["cpus", "CPUs", "CPUS", "CPU(s)", "#cpus", "cpu/s", "CPU (µs)", "%cpu s"] {
+            assert!(!spells(title, "cpu_s"), "{title}");
+        }
+        assert!(spells("JobID", "job_id") && spells("endtime", "end_time") && !spells("% ok", "ok"));
+    }
+}
