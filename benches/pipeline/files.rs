@@ -1,4 +1,4 @@
-//! `advise` on files: against Python, and against itself on ten times the input.
+//! `advise` on files: against Python, and against itself on ten times the input. `report` against `advise`.
 
 use std::io::{BufWriter, Write};
 use std::process::{Command, Stdio};
@@ -33,6 +33,26 @@ pub fn measure(results: &mut Results) -> Result<()> {
     results.target("ten times the records of 10 tasks, times the memory", more_records.peak_mb / base.peak_mb, ..=1.5);
     let (base, more_tasks) = (cost(20_000, 400_000)?, cost(200_000, 4_000_000)?);
     results.target("ten times the tasks of 20 jobs, times the time", more_tasks.seconds / base.seconds, ..=11.0);
+    measure_report(&mut workload, results)
+}
+
+fn measure_report(workload: &mut Workload, results: &mut Results) -> Result<()> {
+    let mut jobs = |num_jobs: u64| file((0..num_jobs).map(|job| workload.generic(job / 20 % 100, job)));
+    let report = |file: &NamedTempFile| {
+        best_of_three(Command::new(env!("CARGO_BIN_EXE_jobsizer")).arg("report").arg(file.path()))
+    };
+    let million = jobs(1_000_000)?;
+    let (base, more_jobs) = (report(&million)?, report(&jobs(4_000_000)?)?);
+    results.target(
+        "report on a million jobs, times the time of advise",
+        base.seconds / advise(&million)?.seconds,
+        ..=2.0,
+    );
+    results.target(
+        "report on four times the jobs of 100 tasks, times the memory",
+        more_jobs.peak_mb / base.peak_mb,
+        ..=1.2,
+    );
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! Replays history through the service's own engine.
 
-mod score;
+pub mod effects;
+pub mod score;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -17,6 +18,7 @@ use crate::engine::view::TaskCopy;
 use crate::engine::{Delivery, Engine};
 use crate::model::sample::{Sample, Stage};
 use crate::model::task::TaskKey;
+use crate::model::words::as_spreadsheet_text;
 use crate::policy::Trail;
 use crate::records::Observation;
 
@@ -52,13 +54,6 @@ pub struct Row {
     pub policy: &'static str,
     pub wall: Option<WallScore>,
     pub memory: Option<MemoryScore>,
-}
-
-pub struct Gain {
-    pub key: TaskKey,
-    pub num_jobs: usize,
-    pub memory_gb_hours: f64,
-    pub wall_hours: f64,
 }
 
 impl History {
@@ -129,48 +124,23 @@ fn decide(task: &TaskCopy, is_retried: bool) -> Decision {
     Decision { wall_min: sizes.wall_time.map(|wall| wall.estimated_minutes), ladder_mb }
 }
 
-fn tally<'a>(tasks: impl IntoIterator<Item = &'a Decided<'a>>) -> Tally {
+pub fn tally<'a>(tasks: impl IntoIterator<Item = &'a Decided<'a>>) -> Tally {
     let mut tally = Tally::default();
     tasks.into_iter().flat_map(|task| &task.jobs).for_each(|(_, job, decision)| tally.add(job, decision));
     tally
 }
 
-pub fn score(policy: &'static str, tasks: &[Decided]) -> Row {
-    let tally = tally(tasks);
+pub fn score(policy: &'static str, tally: &Tally) -> Row {
     Row { policy, wall: tally.wall(), memory: tally.memory() }
-}
-
-/// The tasks with the largest share of all that was gained, in memory and in time together.
-pub fn largest_gains(as_requested: &[Decided], as_advised: &[Decided], max_tasks: usize) -> Vec<Gain> {
-    let gain = |(before, after): (&Decided, &Decided)| {
-        let advised = tally([after]);
-        let memory_gb_hours = tally([before]).wasted_gb_hours() - advised.wasted_gb_hours();
-        Gain {
-            key: after.key.clone(),
-            num_jobs: after.jobs.len(),
-            memory_gb_hours,
-            wall_hours: advised.recovered_hours(),
-        }
-    };
-    let mut gains: Vec<Gain> = as_requested.iter().zip(as_advised).map(gain).collect();
-    let total = |of: fn(&Gain) -> f64| gains.iter().map(|gain| of(gain).max(0.0)).sum::<f64>().max(f64::MIN_POSITIVE);
-    let (all_gb_hours, all_hours) = (total(|gain| gain.memory_gb_hours), total(|gain| gain.wall_hours));
-    let share = |gain: &Gain| gain.memory_gb_hours.max(0.0) / all_gb_hours + gain.wall_hours / all_hours;
-    gains.retain(|gain| share(gain) > 0.0);
-    gains.sort_by(|a, b| share(b).total_cmp(&share(a)));
-    gains.truncate(max_tasks);
-    gains
 }
 
 pub fn write_decisions(tasks: &[Decided], out: impl Write) -> Result<()> {
     let mut csv = csv::Writer::from_writer(out);
     csv.write_record(["job_id", "wall_min", "memory_mb"])?;
     for (id, _, decision) in tasks.iter().flat_map(|task| &task.jobs) {
-        // The apostrophe keeps a spreadsheet from running an id as a formula.
-        let is_formula = id.starts_with(['=', '+', '-', '@', '\t', '\r']) && id.parse::<f64>().is_err();
         let ladder: Vec<String> = decision.ladder_mb.iter().map(u32::to_string).collect();
         let wall_min = decision.wall_min.map(|minutes| minutes.to_string()).unwrap_or_default();
-        csv.write_record([format!("{}{id}", if is_formula { "'" } else { "" }), wall_min, ladder.join(";")])?;
+        csv.write_record([as_spreadsheet_text(id), wall_min, ladder.join(";")])?;
     }
     Ok(csv.flush()?)
 }

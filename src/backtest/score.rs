@@ -9,15 +9,33 @@ const MB_S_PER_GB_HOUR: f64 = 1024.0 * 3600.0;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
-    num_timed: usize,
-    num_tuned: usize,
-    num_overran: usize,
-    slack_min: f64,
-    recovered_min: f64,
-    num_with_peaks: usize,
-    num_killed: usize,
-    used_mb_s: f64,
-    reserved_mb_s: f64,
+    pub num_timed: usize,
+    pub num_tuned: usize,
+    pub num_overran: usize,
+    pub slack_min: f64,
+    pub recovered_min: f64,
+    pub num_with_peaks: usize,
+    pub num_killed: usize,
+    pub used_mb_s: f64,
+    pub reserved_mb_s: f64,
+    pub num_with_memory_advice: usize,
+    /// Those of `num_killed` that their own request would have held.
+    pub num_killed_by_advice: usize,
+    pub worst_overrun: Option<Miss>,
+    pub worst_kill: Option<Miss>,
+}
+
+/// A job that needed more than was advised.
+#[derive(Clone, Copy, Debug)]
+pub struct Miss {
+    pub needed: f64,
+    pub advised: f64,
+}
+
+impl Miss {
+    fn or_worse(self, other: Option<Self>) -> Option<Self> {
+        other.filter(|other| other.needed / other.advised >= self.needed / self.advised).or(Some(self))
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -49,6 +67,10 @@ impl Tally {
                 let has_overrun = wall_s / 60.0 > estimate_min;
                 self.num_tuned += 1;
                 self.num_overran += usize::from(has_overrun);
+                if has_overrun {
+                    self.worst_overrun =
+                        Miss { needed: wall_s / 60.0, advised: estimate_min }.or_worse(self.worst_overrun);
+                }
                 self.recovered_min += if has_overrun { 0.0 } else { requested_min - estimate_min };
             }
         }
@@ -56,6 +78,11 @@ impl Tally {
             let attempts_mb = attempts_mb(&decision.ladder_mb, requested_mb, peak_mb);
             self.num_with_peaks += 1;
             self.num_killed += usize::from(attempts_mb.len() > 1);
+            self.num_with_memory_advice += usize::from(!decision.ladder_mb.is_empty());
+            if attempts_mb.len() > 1 && peak_mb <= requested_mb {
+                self.num_killed_by_advice += 1;
+                self.worst_kill = Miss { needed: peak_mb, advised: attempts_mb[0] }.or_worse(self.worst_kill);
+            }
             self.used_mb_s += wall_s * peak_mb;
             self.reserved_mb_s += wall_s * attempts_mb.iter().sum::<f64>();
         }

@@ -1,18 +1,18 @@
-use std::fs::File;
-use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use serde_json::Value;
 use strum::IntoEnumIterator;
 
+use super::output::Output;
+use crate::backtest::effects::{self, Census, Effect};
 use crate::backtest::{self, History};
 use crate::config::Config;
 use crate::engine::settings::EngineSettings;
+use crate::files;
 use crate::policy::settings::PolicyName;
+use crate::report::backtest::Backtest;
 use crate::report::task::TaskReport;
-use crate::{files, report};
-
-const NUM_TASKS_SHOWN: usize = 10;
 
 /// Replays your history, and scores each policy against what the jobs really used
 #[derive(clap::Args)]
@@ -42,6 +42,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, config: &Config) -> Result<()> {
+        let [decisions, html] = Output::open_all([&self.decisions, &self.html], &self.files, config)?;
         // The history is replayed as of its own time, so a window's age counts from the task's clock.
         let (mut history, mut ageless) = (History::default(), config.clone());
         ageless.window.max_age = None;
@@ -53,26 +54,66 @@ impl Args {
         let settings_for = |name| EngineSettings { policies: config.policy.named(name), ..config.engine() };
         let (settings, chosen) = (settings_for(self.policy), self.policy.unwrap_or(config.policy.pool().name));
         let (as_requested, as_advised) = (history.replay(None, false), history.replay(Some(&settings), !self.no_retry));
-        let mut rows =
-            vec![backtest::score("as requested", &as_requested), backtest::score(chosen.into(), &as_advised)];
+        let total = Effect::of_all(&as_requested, &as_advised);
+        let mut rules = vec![(chosen, total.after)];
         for name in PolicyName::iter().filter(|name| self.policy.is_none() && *name != chosen) {
-            rows.push(backtest::score(name.into(), &history.replay(Some(&settings_for(Some(name))), !self.no_retry)));
+            rules.push((name, backtest::tally(&history.replay(Some(&settings_for(Some(name))), !self.no_retry))));
         }
-        let gains = backtest::largest_gains(&as_requested, &as_advised, NUM_TASKS_SHOWN);
+        let result = Backtest {
+            files: self.files.iter().map(|path| name_of(path)).collect(),
+            reading: super::reading_in_words(&summary),
+            num_rejected: summary.num_rejected(),
+            policy: chosen,
+            is_retried: !self.no_retry,
+            overrides: overrides(config)?,
+            census: Census::of(&as_requested),
+            tasks: effects::by_task(&as_requested, &as_advised),
+            total,
+            rules,
+        };
 
-        let create = |path: &PathBuf| File::create(path).with_context(|| path.display().to_string());
-        if let Some(path) = &self.decisions {
-            backtest::write_decisions(&as_advised, create(path)?)?;
+        if let Some(output) = decisions {
+            output.write(|out| backtest::write_decisions(&as_advised, out))?;
         }
-        if let Some(path) = &self.html {
-            let tasks: Vec<TaskReport> =
-                gains.iter().map(|gain| TaskReport::new(&history.task(&gain.key, &settings))).collect();
-            create(path)?.write_all(report::backtest::page(&rows, &gains, &tasks).into_string().as_bytes())?;
+        if let Some(output) = html {
+            output.write_text(
+                &result.document_with_plots(|key| TaskReport::new(&history.task(key, &settings))).to_page(),
+            )?;
         }
-        match self.json {
-            true => rows.iter().try_for_each(|row| super::print(serde_json::to_string(row)?))?,
-            false => super::print(report::backtest::text(&rows, &gains))?,
+        if self.json {
+            let rules = result.rules.iter().map(|(name, tally)| backtest::score(name.into(), tally));
+            for row in [backtest::score("as requested", &result.total.before)].into_iter().chain(rules) {
+                super::print(serde_json::to_string(&row)?)?;
+            }
+        } else {
+            super::print(result.document())?;
         }
         summary.finish()
     }
+}
+
+fn name_of(path: &Path) -> String {
+    match path.file_name().unwrap_or(path.as_os_str()).to_string_lossy() {
+        name if name == "-" => "Standard input".into(),
+        name => name.into(),
+    }
+}
+
+/// The settings that bear on advice and differ from their defaults, as `key = value`.
+fn overrides(config: &Config) -> Result<Vec<String>> {
+    fn collect(key: &str, value: &Value, default: &Value, found: &mut Vec<String>) {
+        match value.as_object() {
+            _ if value == default => {}
+            Some(table) => {
+                table.iter().for_each(|(name, value)| collect(&format!("{key}.{name}"), value, &default[name], found))
+            }
+            None => found.push(format!("{key} = {value}")),
+        }
+    }
+    let (values, defaults, mut found) =
+        (serde_json::to_value(config)?, serde_json::to_value(Config::default())?, Vec::new());
+    for section in ["records", "window", "policy"] {
+        collect(section, &values[section], &defaults[section], &mut found);
+    }
+    Ok(found)
 }

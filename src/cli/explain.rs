@@ -12,9 +12,9 @@ use crate::files;
 use crate::kafka::settings::KafkaSetup;
 use crate::kafka::tail::Tail;
 use crate::kafka::{cluster, controls, partition_of, wire};
-use crate::model::control::by_operator;
 use crate::model::task::{System, TaskKey};
 use crate::policy::settings::PolicyName;
+use crate::report::paste;
 use crate::report::task::TaskReport;
 use crate::runtime::clock;
 
@@ -56,10 +56,7 @@ impl Args {
         let now_s = Some(clock::now_s());
         let tasks: Vec<TaskCopy> = keys.iter().filter_map(|key| engine.view().task(key, now_s).found()).collect();
         for task in &tasks {
-            super::print(TaskReport::new(task))?;
-            if let Some(reason) = &task.effects.frozen {
-                super::print(format!("The published advice may differ: it is {}", by_operator("frozen", reason)))?;
-            }
+            super::print(TaskReport::new(task).document(&paste::site_time_request(&config.records)?))?;
         }
         summary.map_or(Ok(()), |summary| summary.finish())?;
         ensure!(

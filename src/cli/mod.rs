@@ -8,8 +8,10 @@ mod demo;
 mod doctor;
 mod explain;
 mod feed;
+mod output;
 mod render;
 mod repartition;
+mod report;
 mod run;
 mod status;
 
@@ -21,15 +23,18 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, Parser, Subcommand};
 use strum::VariantNames;
 
+use crate::files::summary::Summary;
 use crate::model::update::Update;
 use crate::policy::settings::PolicyName;
+use crate::report::wording::with_separators;
 use crate::runtime::logging;
-use crate::{config, kafka, report};
+use crate::{config, kafka};
 
 const EXAMPLES: &str = "\
 Examples:
   jobsizer demo                               See the whole pipeline, with no server
   condor_history -long | jobsizer advise -    Advice from your own history
+  jobsizer report                             Who wastes this schedd's pool
   jobsizer backtest history --html out.html   What it would have saved
   jobsizer run --brokers kafka1:9092          The service";
 
@@ -54,6 +59,7 @@ struct Cli {
 enum Command {
     Demo(demo::Args),
     Advise(advise::Args),
+    Report(report::Args),
     Explain(explain::Args),
     Backtest(backtest::Args),
     Run(run::Args),
@@ -89,6 +95,7 @@ pub fn run() -> Result<()> {
     match cli.command {
         Command::Demo(args) => args.run(config),
         Command::Advise(args) => args.run(config),
+        Command::Report(args) => args.run(config),
         Command::Explain(args) => args.run(config),
         Command::Backtest(args) => args.run(&config),
         Command::Run(args) => args.run(config),
@@ -119,9 +126,14 @@ fn print(text: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{text}")?)
 }
 
+/// The first line of a summary, which names no file.
+fn reading_in_words(summary: &Summary) -> String {
+    format!("{}.", with_separators(summary.to_string().lines().next().unwrap_or_default()))
+}
+
 fn print_updates(updates: &[Update], is_json: bool) -> Result<()> {
     if !is_json {
-        return if updates.is_empty() { Ok(()) } else { print(report::table::advice(updates)) };
+        return if updates.is_empty() { Ok(()) } else { print(crate::report::table::advice(updates)) };
     }
     let mut out = BufWriter::new(io::stdout().lock());
     updates.iter().try_for_each(|update| writeln!(out, "{}", update.to_json()))?;

@@ -1,11 +1,15 @@
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::apply::advice::KnownAdvice;
 use crate::apply::dirac;
 use crate::apply::htcondor::job_router;
 use crate::config::Config;
+use crate::engine::summary::is_listed;
+use crate::model::request::Request;
+use crate::model::update::Update;
+use crate::report::paste;
 use crate::runtime::clock;
 
 const EXAMPLES: &str = "\
@@ -29,9 +33,24 @@ enum Target {
     /// Routes for HTCondor's JobRouter that edit idle jobs in place
     #[command(after_help = "Example:\n  jobsizer render job-router --brokers kafka1:9092 > 90-jobsizer.conf")]
     JobRouter,
+    /// Lines for an HTCondor submit file: cores, memory, disk and time that hold together
+    #[command(
+        after_help = "Example:\n  jobsizer advise --json history | jobsizer render submit user1/scan/payload --updates -"
+    )]
+    Submit(Submit),
     /// JDL values for each task: CPUTime, processors and RAM
     #[command(after_help = "Example:\n  jobsizer render dirac --updates advice.jsonl --max-cpu-time 2880 --si00 2500")]
     Dirac(Dirac),
+}
+
+#[derive(clap::Args)]
+struct Submit {
+    /// The task's name, or system/name [default: every task that has advice]
+    task: Option<String>,
+    /// The attribute by which jobs ask for time here, such as MaxRuntime or JobFlavour
+    /// [default: the first in records.time_requests, or MaxWallTimeMins]
+    #[arg(long, value_name = "NAME")]
+    time_attribute: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -65,7 +84,32 @@ impl Args {
                 super::print(job_router::render(&advice, &config.apply, &config.records, clock::now_s())?)
             }
             Target::Dirac(args) => args.print(&advice),
+            Target::Submit(args) => args.print(&advice, config),
         }
+    }
+}
+
+impl Submit {
+    fn print(&self, advice: &KnownAdvice, config: &Config) -> Result<()> {
+        let time = match &self.time_attribute {
+            Some(attribute) => paste::time_request_named(attribute, &config.records)?,
+            None => paste::site_time_request(&config.records)?,
+        };
+        let is_wanted = |update: &&Update| {
+            self.task.as_ref().is_none_or(|name| *name == update.task || name == update.key().as_str())
+        };
+        // The name does not end the line, where a backslash would join the next one to the comment.
+        let lines_of = |update: &Update| {
+            format!("# For {}:\n{}", update.key(), paste::submit_lines(&Request::of(update), &time).join("\n"))
+        };
+        let listed = advice.in_force(clock::now_s()).filter(|update| self.task.is_some() || is_listed(&update.key()));
+        let tasks: Vec<String> = listed.filter(is_wanted).map(lines_of).collect();
+        match &self.task {
+            Some(name) if tasks.is_empty() => bail!("no task named {name:?} has advice; `jobsizer explain` says why"),
+            None if tasks.is_empty() => eprintln!("no task has advice"),
+            _ => super::print(tasks.join("\n\n"))?,
+        }
+        Ok(())
     }
 }
 

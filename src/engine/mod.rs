@@ -15,10 +15,10 @@ mod publishing;
 pub mod settings;
 mod shard;
 mod statistics;
+pub mod summary;
 #[cfg(test)]
 mod tests;
 pub mod view;
-pub mod waste;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -129,6 +129,7 @@ impl Engine {
         let shard = self.shards.get_mut(&id).ok_or(Refusal::ShardNotOwned)?;
         let (task, queue) = shard.task_or_new(key).ok_or(Refusal::NotATaskKey)?;
         let (num_before, is_new_task) = (task.window.num_samples(), !task.has_jobs());
+        task.add_to_sums(&sample, &self.advisor.limits);
         let arrival = task.window.insert(sample, &self.advisor.limits);
         self.num_samples = self.num_samples + task.window.num_samples() - num_before;
         if arrival != Arrival::Repeated {

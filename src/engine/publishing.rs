@@ -8,7 +8,7 @@ use super::advisor::Assessment;
 use super::damping::{Cause, Published};
 use super::facts::Fact;
 use super::shard::TaskState;
-use super::waste::Waste;
+use super::summary::Summary;
 use crate::model::task::TaskKey;
 use crate::model::update::Update;
 use crate::policy::Trail;
@@ -82,7 +82,8 @@ impl Engine {
         let effects = self.controls.effects(&key, now_s);
         let Assessment { jobs, advice, mut update } =
             self.advisor.assess(&key, &task.window, &effects, now_s, &mut Trail::default());
-        task.waste = Waste::of(&jobs);
+        let all_jobs = task.sums_by_day.as_mut().map(|sums| sums.total(jobs.clock_s, self.advisor.limits.max_age));
+        task.summary = Summary::of(&jobs, all_jobs, &update, &effects);
         let changed_at_ms = task.changed_at_ms.take();
         if changed_at_ms.is_some() {
             self.facts.extend(advice.abstentions().map(|(resource, why)| Fact::Abstained(resource, why)));

@@ -4,15 +4,19 @@ use foldhash::HashMap;
 
 use super::damping::Published;
 use super::pace::Pace;
-use super::waste::Waste;
+use super::summary::{Summary, SumsByDay, is_listed};
+use crate::model::sample::Sample;
 use crate::model::task::TaskKey;
-use crate::window::Window;
+use crate::window::settings::WindowConfig;
+use crate::window::{Filter, Window};
 
 pub struct TaskState {
     pub key: TaskKey,
     pub window: Window,
     /// As of the last evaluation.
-    pub waste: Waste,
+    pub summary: Summary,
+    /// Only once the task has more jobs than its window holds.
+    pub sums_by_day: Option<Box<SumsByDay>>,
     /// Only ever set from what is read back, so it is true whoever wrote last.
     pub published: Option<Box<Published>>,
     /// The number of a publication of ours that has not been read back yet.
@@ -53,6 +57,7 @@ impl Shard {
     /// Returns how many samples went. The task itself stays until its advice has been withdrawn.
     pub fn forget_jobs(&mut self, key: &TaskKey) -> usize {
         let Some(task) = self.tasks.get_mut(key) else { return 0 };
+        task.sums_by_day = None;
         let num_samples = std::mem::take(&mut task.window).num_samples();
         if task.published.is_none() && task.awaited_number.is_none() {
             self.tasks.remove(key);
@@ -75,7 +80,8 @@ impl TaskState {
         Self {
             key,
             window: Window::default(),
-            waste: Waste::default(),
+            summary: Summary::default(),
+            sums_by_day: None,
             published: None,
             awaited_number: None,
             changed_at_ms: None,
@@ -94,6 +100,17 @@ impl TaskState {
         if !self.is_queued {
             self.is_queued = true;
             queue.push(self.key.clone());
+        }
+    }
+
+    /// To be called before the window takes the sample in, and perhaps lets an older one go.
+    pub fn add_to_sums(&mut self, sample: &Sample, limits: &WindowConfig) {
+        if self.window.num_samples() >= limits.max_jobs && self.sums_by_day.is_none() && is_listed(&self.key) {
+            let sums = self.sums_by_day.insert(Box::default());
+            self.window.jobs(limits, &Filter::default()).finished.iter().for_each(|job| sums.add(job));
+        }
+        if let Some(sums) = &mut self.sums_by_day {
+            sums.add(sample);
         }
     }
 

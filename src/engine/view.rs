@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::advisor::{Advisor, Assessment};
 use super::controls::Effects;
-use super::waste::Waste;
+use super::shard::Shard;
+use super::summary::{Summary, is_listed};
 use super::{Engine, ShardId};
 use crate::model::task::TaskKey;
 use crate::policy::Trail;
@@ -17,7 +18,7 @@ pub struct EngineView<'e>(&'e Engine);
 pub struct TaskSummary<'e> {
     pub key: &'e TaskKey,
     /// As of the task's last evaluation.
-    pub waste: Waste,
+    pub summary: &'e Summary,
 }
 
 pub enum Lookup {
@@ -60,7 +61,12 @@ impl<'e> EngineView<'e> {
     /// The tasks that have jobs, in the replayed shards, in no order.
     pub fn tasks(self) -> impl Iterator<Item = TaskSummary<'e>> {
         let replayed = self.0.shards.values().filter(|shard| shard.is_replayed);
-        replayed.flat_map(|shard| shard.tasks_with_jobs()).map(|task| TaskSummary { key: &task.key, waste: task.waste })
+        replayed.flat_map(summaries)
+    }
+
+    /// `None` unless the shard is replayed.
+    pub fn tasks_of(self, id: ShardId) -> Option<impl Iterator<Item = TaskSummary<'e>>> {
+        self.0.shards.get(&id).filter(|shard| shard.is_replayed).map(summaries)
     }
 
     pub fn replayed_shards(self) -> impl Iterator<Item = ShardId> {
@@ -78,6 +84,16 @@ impl<'e> EngineView<'e> {
     /// Whether every change so far has been evaluated.
     pub fn is_idle(self) -> bool {
         !self.0.has_due() && self.0.shards.values().all(|shard| shard.queue.is_empty() && shard.is_replayed)
+    }
+}
+
+fn summaries(shard: &Shard) -> impl Iterator<Item = TaskSummary<'_>> {
+    shard.tasks_with_jobs().map(|task| TaskSummary { key: &task.key, summary: &task.summary })
+}
+
+impl TaskSummary<'_> {
+    pub fn is_listed(&self) -> bool {
+        is_listed(self.key)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The things that every other folder talks about. This folder imports none of them.
 
 pub mod control;
+pub mod request;
 pub mod resource;
 pub mod rounding;
 pub mod sample;

@@ -1,13 +1,11 @@
-//! The parts of a page. Pages have no scripts and load nothing, and maud escapes all text.
+//! A document in a browser. Pages have no scripts and load nothing, and maud escapes all text.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 
-use super::plots::{self, Marker};
-use super::task::TaskReport;
-use crate::model::resource::Resource;
+use super::document::{Block, Cell, Document, Table};
 
-pub fn page(title: &str, body: Markup) -> Markup {
-    html! {
+pub fn page(title: &str, body: Markup) -> String {
+    let page = html! {
         (DOCTYPE)
         html lang="en" {
             head {
@@ -20,51 +18,77 @@ pub fn page(title: &str, body: Markup) -> Markup {
             }
             body { (body) }
         }
+    };
+    page.into_string()
+}
+
+impl Document {
+    pub fn to_page(&self) -> String {
+        page(&self.title, self.render())
     }
 }
 
-pub fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Markup {
-    html! {
-        table {
-            tr { @for title in header { th { (title) } } }
-            @for row in rows { tr { @for cell in row { td { (cell) } } } }
+impl Render for Document {
+    fn render(&self) -> Markup {
+        html! { h1 { (self.title) } @for block in &self.blocks { (block) } }
+    }
+}
+
+impl Render for Block {
+    fn render(&self) -> Markup {
+        html! {
+            @match self {
+                Block::Heading(text) => h2 { (text) },
+                Block::Answer(text) => p.answer { (text) },
+                Block::Paragraph(text) => p { (text) },
+                Block::Note(text) => p.quiet { (text) },
+                Block::Warning(text) => p.warning { (text) },
+                Block::Figures(figures) => .figures {
+                    @for figure in figures { p.alarming[figure.is_alarming] { strong { (figure.value) } " " (figure.label) } }
+                },
+                Block::Items(items) => ul { @for item in items { li { (item) } } },
+                Block::Steps(steps) => ol { @for step in steps { li { (step) } } },
+                Block::Table(table) => (table),
+                Block::Plot(plot) => (plot),
+                Block::Paste { caption, lines } => figure.paste {
+                    figcaption { (caption) }
+                    pre { @for line in lines { span.comment[line.starts_with("# ")] { (line) } "\n" } }
+                },
+                Block::Panels(panels) => .panels {
+                    @for panel in panels { section { h3 { (panel.title) } @for block in &panel.blocks { (block) } } }
+                },
+                Block::Terms(terms) => dl { @for (name, meaning) in terms { div { dt { (name) } " " dd { (meaning) } } } },
+            }
         }
     }
 }
 
-/// A task's plots, with the request and the advice drawn on them, and the reasons.
-pub fn task(report: &TaskReport) -> Markup {
-    let (update, sizes) = (&report.update, &report.update.sizes);
-    let requested = |at| Marker { class: "requested", label: "requested", at };
-    let advised = |at| Marker { class: "advised", label: "advised", at };
-    let memory = sizes.memory.as_ref();
-    let first_rung = Marker {
-        class: "rung",
-        label: "first attempt",
-        at: memory.and_then(|memory| memory.ladder_mb.first().copied()),
-    };
-    let memory_markers =
-        [requested(update.requested.memory_mb), advised(memory.and_then(|memory| memory.request_mb)), first_rung];
-    let wall_markers =
-        [requested(update.requested.wall_minutes), advised(sizes.wall_time.map(|wall| wall.estimated_minutes))];
-    html! {
-        p.quiet { (report.counts()) ". Policy " (update.policy) ", as of " (update.as_of) "." }
-        @for warning in &update.warnings { p.warning { (warning) } }
-        .panels {
-            @for part in report.parts() {
-                section {
-                    h3 { (part.title) ": " (part.advice) }
-                    @match part.resource {
-                        Resource::WallTime => (plots::histogram(&report.wall_minutes, "minutes", &wall_markers)),
-                        Resource::Memory => (plots::histogram(&report.memory_mb, "MB", &memory_markers)),
-                        Resource::Cores => (plots::efficiency_curve(&report.efficiencies, sizes.cores)),
-                        Resource::Disk => {},
+/// On a narrow screen each row becomes a card, whose cells show their `data-label`.
+impl Render for Table {
+    fn render(&self) -> Markup {
+        let is_text = |column: usize| column < self.num_text_columns;
+        html! {
+            table {
+                thead { tr { @for (column, title) in self.header.iter().enumerate() { th.text[is_text(column)] { (title) } } } }
+                tbody {
+                    @for row in &self.rows {
+                        tr {
+                            @for (column, (cell, title)) in row.iter().zip(&self.header).enumerate() {
+                                td.text[is_text(column)].alarming[cell.is_alarming].empty[cell.text.is_empty()] data-label=(title) { (cell) }
+                            }
+                        }
                     }
-                    p { (part.reason) }
-                    ol { @for step in part.steps { li { (step) } } }
                 }
             }
         }
-        @for (count, why) in &report.left_out { p.quiet { "Left out: " (count) " " (why) "." } }
+    }
+}
+
+impl Render for Cell {
+    fn render(&self) -> Markup {
+        html! {
+            @if let Some(link) = &self.link { a href=(link) { (self.text) } } @else if self.text.is_empty() { "–" } @else { (self.text) }
+            @if let Some(remark) = &self.remark { " " small { (remark) } }
+        }
     }
 }

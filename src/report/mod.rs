@@ -1,8 +1,14 @@
-//! Results for people: tables and explanations for a terminal, pages and plots for a browser.
+//! Results for people. Each report is a [`document::Document`], which a terminal and a browser both show.
 
 pub mod backtest;
-pub mod explain;
+pub mod changes;
+pub mod document;
+mod glossary;
 pub mod html;
+pub mod paste;
 mod plots;
 pub mod table;
 pub mod task;
+mod text;
+pub mod usage;
+pub mod wording;

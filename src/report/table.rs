@@ -1,10 +1,15 @@
-//! Tables for a terminal, and the short forms of advice that pages share with them.
+//! Tables for a terminal, and the table of advice.
 
 use comfy_table::{CellAlignment, Table, presets};
 
+use super::document::{self, Cell};
+use super::wording::{number, whole, with_separators};
+use crate::model::request::{Basis, Request};
+use crate::model::resource::Resource;
 use crate::model::update::Update;
 
-pub const ADVICE_HEADER: [&str; 6] = ["task", "jobs", "wall time, min", "cores", "memory, MB", "ladder, MB"];
+pub const ADVICE_HEADER: [&str; 7] =
+    ["task", "jobs", "wall time, min", "cores", "memory, MB", "disk, MB", "memory with retries, MB"];
 
 /// The first `num_text_columns` are aligned left, the others right.
 pub fn render(header: &[&str], num_text_columns: usize, rows: impl Iterator<Item = Vec<String>>) -> String {
@@ -17,52 +22,66 @@ pub fn render(header: &[&str], num_text_columns: usize, rows: impl Iterator<Item
     table.trim_fmt()
 }
 
-pub fn or_dash(value: Option<impl ToString>) -> String {
-    value.map_or_else(|| "-".into(), |value| value.to_string())
+/// The cells under [`ADVICE_HEADER`]: what was requested, then one set that can be requested together.
+pub fn advice_row(update: &Update) -> Vec<String> {
+    advice_cells(update).iter().map(Cell::to_string).collect()
 }
 
-/// The cells under [`ADVICE_HEADER`]: what was requested, then what is advised.
-pub fn advice_row(update: &Update) -> Vec<String> {
-    let (requested, sizes) = (update.requested, &update.sizes);
-    let change = |requested: Option<u32>, advised: Option<String>| {
-        format!(
-            "{} -> {}",
-            requested.map_or("?".into(), |value| value.to_string()),
-            advised.as_deref().unwrap_or("none")
-        )
+fn advice_cells(update: &Update) -> Vec<Cell> {
+    let request = Request::of(update);
+    let change = |resource: Resource| {
+        let amount = request.amounts[resource]?;
+        let submitted = request.submitted.amount(resource).map_or("?".into(), number);
+        Some(match amount.basis {
+            Basis::Kept if Some(amount.value) == request.submitted.amount(resource) => submitted,
+            Basis::Doubled => format!("{submitted} -> {}?", number(amount.value)),
+            Basis::Advised | Basis::Kept => format!("{submitted} -> {}", number(amount.value)),
+        })
     };
-    let memory = sizes.memory.as_ref();
-    let ladder = memory.map(|memory| memory.ladder_mb.iter().map(u32::to_string).collect::<Vec<_>>().join(" "));
+    let attempts: Vec<String> = request.memory_attempts_mb.iter().map(|mb| number(*mb)).collect();
     vec![
-        update.key().to_string(),
-        update.jobs.succeeded.to_string(),
-        change(requested.wall_minutes, sizes.wall_time.map(|wall| wall.estimated_minutes.to_string())),
-        change(requested.cores.map(u32::from), sizes.cores.map(|cores| cores.to_string())),
-        change(requested.memory_mb, memory.and_then(|memory| memory.request_mb).map(|mb| mb.to_string())),
-        or_dash(ladder),
+        update.key().to_string().into(),
+        whole(update.jobs.succeeded as usize).into(),
+        change(Resource::WallTime).into(),
+        change(Resource::Cores).into(),
+        change(Resource::Memory).into(),
+        change(Resource::Disk).into(),
+        attempts.join(" then ").into(),
     ]
 }
 
 /// Requested against advised and, for a few tasks, why parts are missing.
 pub fn advice(updates: &[Update]) -> String {
     const MAX_EXPLAINED_TASKS: usize = 20;
-    let mut text = render(&ADVICE_HEADER, 1, updates.iter().map(advice_row));
-    text += "\n\nColumns show requested -> advised. `jobsizer explain TASK FILE` gives every step.";
+    let table = document::Table::new(&ADVICE_HEADER, 1, updates.iter().map(advice_cells)).without_empty_columns();
+    let has_trial = table.rows.iter().any(|row| row[1..].iter().any(|cell| cell.text.ends_with('?')));
+    let mut text = table.to_string();
+    text += "\n\nColumns show requested -> advised, and a row's values hold together. A value alone has no advice.";
+    if has_trial {
+        text += "\nA value that ends in ? is a trial: jobs were killed at the request, so it is doubled.";
+    }
+    text += "\n`jobsizer explain TASK FILE` gives every step, and lines to paste.";
     for update in updates {
-        let (sizes, reasons) = (&update.sizes, &update.reasons);
-        let has_request = sizes.memory.as_ref().is_some_and(|memory| memory.request_mb.is_some());
-        let parts = [
-            ("wall time", sizes.wall_time.is_some(), &reasons.wall_time),
-            ("cores", sizes.cores.is_some(), &reasons.cores),
-            ("memory", has_request, &reasons.memory),
-        ];
-        let missing = parts.iter().filter(|(_, is_given, _)| !is_given && updates.len() <= MAX_EXPLAINED_TASKS);
-        let missing = missing.map(|(part, _, reason)| format!("\n  {part}: {reason}"));
+        let missing = if updates.len() <= MAX_EXPLAINED_TASKS { missing_parts(update) } else { Vec::new() };
+        let warnings = update.warnings.iter().filter(|warning| !missing.iter().any(|note| note.contains(*warning)));
+        let warnings: Vec<String> = warnings.map(|warning| format!("warning: {warning}")).collect();
         let notes: String =
-            missing.chain(update.warnings.iter().map(|warning| format!("\n  warning: {warning}"))).collect();
+            missing.iter().chain(&warnings).map(|note| format!("\n  {}", with_separators(note))).collect();
         if !notes.is_empty() {
             text += &format!("\n\n{}{notes}", update.key());
         }
     }
     text
+}
+
+fn missing_parts(update: &Update) -> Vec<String> {
+    let is_missing = |resource: &Resource| match resource {
+        Resource::Memory => update.sizes.memory.as_ref().is_none_or(|memory| memory.request_mb.is_none()),
+        Resource::Disk => update.sizes.disk.is_none() && update.requested.disk_mb.is_some(),
+        _ => !update.sizes.has(*resource),
+    };
+    let missing =
+        [Resource::WallTime, Resource::Cores, Resource::Memory, Resource::Disk].into_iter().filter(is_missing);
+    let explained = missing.filter(|resource| !update.reasons.of(*resource).is_empty());
+    explained.map(|resource| format!("{}: {}", resource.entry().noun, update.reasons.of(resource))).collect()
 }

@@ -1,11 +1,23 @@
 //! The port of the service or the agent.
 
+use std::collections::VecDeque;
 use std::net::{SocketAddr, TcpListener};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
 use axum::http::header;
 use axum::routing::get;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::task::JoinHandle;
+
+/// Well below the 1,024 files that a process may often open.
+const MAX_CONNECTIONS: usize = 256;
+/// How long a connection may wait before, or between, its requests.
+const IDLE_LIMIT: Duration = Duration::from_secs(10);
 
 pub struct Port {
     listener: TcpListener,
@@ -27,9 +39,27 @@ impl Port {
             .route("/metrics", get(async move || ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics())));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(self.listener) })?;
-        let server = axum::serve(listener, routes).into_future();
-        std::thread::Builder::new().name("web".into()).spawn(move || runtime.block_on(server))?;
+        std::thread::Builder::new().name("web".into()).spawn(move || runtime.block_on(accept(listener, routes)))?;
         tracing::info!(address = %self.address, "listening");
         Ok(())
+    }
+}
+
+/// At the cap the oldest connection makes room. Were the newest refused, idle ones could keep a probe out.
+async fn accept(mut listener: tokio::net::TcpListener, routes: Router) {
+    let mut settings = http1::Builder::new();
+    settings.timer(TokioTimer::new()).header_read_timeout(IDLE_LIMIT);
+    let mut connections: VecDeque<JoinHandle<hyper::Result<()>>> = VecDeque::new();
+    loop {
+        let (stream, _) = Listener::accept(&mut listener).await;
+        connections.retain(|connection| !connection.is_finished());
+        if connections.len() == MAX_CONNECTIONS
+            && let Some(oldest) = connections.pop_front()
+        {
+            oldest.abort();
+            drop(oldest.await);
+        }
+        let service = TowerToHyperService::new(routes.clone());
+        connections.push_back(tokio::spawn(settings.serve_connection(TokioIo::new(stream), service)));
     }
 }

@@ -8,7 +8,8 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{App, problem};
+use super::App;
+use super::problem::Problem;
 use crate::engine::view::TaskCopy;
 use crate::model::task::{System, TaskKey};
 use crate::runtime::clock;
@@ -31,7 +32,7 @@ pub async fn percentiles(
 ) -> Response {
     let path = percent_decode_str(uri.path()).decode_utf8_lossy();
     let Some((view, hours, user, task)) = parse(&path) else {
-        return problem(StatusCode::NOT_FOUND, "no such page");
+        return Problem::not_found("no such page").into_accepted(&headers);
     };
     // Unified reads core-hours from the production view; the time tuner reads hours of wall time.
     let is_core_hours = view.ends_with("prodview");
@@ -53,8 +54,10 @@ pub async fn percentiles(
         let chosen = format!("{}?key={}", uri.path(), utf8_percent_encode(key.as_str(), NON_ALPHANUMERIC))
             .parse()
             .unwrap_or_default();
-        let response =
-            app.about(key, &chosen, &headers, move |task| answer(&seconds_of_jobs(task, hours, is_core_hours))).await;
+        let response = app
+            .about(key, &chosen, &headers, move |task| answer(&seconds_of_jobs(task, hours, is_core_hours)))
+            .await
+            .into_response();
         match response.status() {
             StatusCode::OK => return response,
             StatusCode::NOT_FOUND if !headers.contains_key(super::FORWARDED) => {}

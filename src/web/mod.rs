@@ -2,12 +2,17 @@
 
 pub mod backend;
 mod gwmsmon;
+mod limits;
 mod list;
+mod problem;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::extract::{Path, Query, State};
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Path, Query, Request, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
@@ -15,6 +20,9 @@ use maud::html;
 use serde::Deserialize;
 
 use self::backend::{Backend, FORWARDED};
+use self::limits::Limits;
+use self::list::{Search, Snapshots};
+use self::problem::Problem;
 use crate::engine::view::{EngineView, Lookup, TaskCopy};
 use crate::model::task::TaskKey;
 use crate::policy::Trail;
@@ -22,29 +30,35 @@ use crate::report::html;
 use crate::report::task::TaskReport;
 use crate::runtime::clock;
 
+const REQUEST_LIMIT: Duration = Duration::from_secs(30);
+
 #[derive(Clone)]
 struct App {
     backend: Arc<dyn Backend>,
+    limits: Arc<Limits>,
+    snapshots: Arc<Snapshots>,
 }
 
 pub fn routes(backend: Arc<dyn Backend>) -> Router {
+    let app = App { backend, limits: Arc::default(), snapshots: Arc::default() };
     Router::new()
-        .route("/readyz", get(ready))
         .route("/", get(list::page))
         .route("/task", get(task_page))
         .route("/api/tasks", get(list::json))
         .route("/api/advice/{system}/{*task}", get(advice))
         .fallback(get(gwmsmon::percentiles))
-        .with_state(App { backend })
+        .layer(middleware::from_fn_with_state(app.clone(), within_limits))
+        // After the layer, so that no number of readers fails a probe.
+        .route("/readyz", get(ready))
+        .with_state(app)
 }
 
-fn problem(status: StatusCode, message: &str) -> Response {
-    (status, Json(serde_json::json!({ "error": message }))).into_response()
-}
-
-/// Keeps work that computes or waits off the thread that serves the probes.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work).await.expect("the work does not panic")
+async fn within_limits(State(app): State<App>, headers: HeaderMap, request: Request, next: Next) -> Response {
+    let Some(_admission) = app.limits.admit() else {
+        return Problem::unavailable("too many requests at once; try again").into_accepted(&headers);
+    };
+    let answer = tokio::time::timeout(REQUEST_LIMIT, next.run(request)).await;
+    answer.unwrap_or_else(|_| Problem::unavailable("the answer took too long; try again").into_accepted(&headers))
 }
 
 async fn ready(State(app): State<App>) -> (StatusCode, String) {
@@ -71,28 +85,24 @@ impl App {
         uri: &Uri,
         headers: &HeaderMap,
         answer: impl FnOnce(&TaskCopy) -> Response + Send + 'static,
-    ) -> Response {
+    ) -> Result<Response, Problem> {
         let wanted = key.clone();
         match self.ask_engine(move |engine| engine.task(&wanted, Some(clock::now_s()))).await {
-            Some(Lookup::Found(task)) => off_thread(move || answer(&task)).await,
-            Some(Lookup::NoSuchTask) => problem(StatusCode::NOT_FOUND, "no such task"),
+            Some(Lookup::Found(task)) => Ok(self.limits.compute(move || answer(&task)).await),
+            Some(Lookup::NoSuchTask) => Err(Problem::not_found("no such task")),
             _ if headers.contains_key(FORWARDED) => {
-                problem(StatusCode::SERVICE_UNAVAILABLE, "the task's partition is moving or being replayed; try again")
+                Err(Problem::unavailable("the task's partition is moving or being replayed; try again"))
             }
             _ => self.forward(key, uri.clone()).await,
         }
     }
 
-    async fn forward(&self, key: TaskKey, uri: Uri) -> Response {
+    async fn forward(&self, key: TaskKey, uri: Uri) -> Result<Response, Problem> {
         let backend = self.backend.clone();
-        match off_thread(move || backend.ask_owner(&key, &uri)).await {
-            Ok(answer) => {
-                let (parts, body) = answer.into_parts();
-                let content_type = parts.headers.get(header::CONTENT_TYPE).cloned();
-                (parts.status, content_type.map(|value| [(header::CONTENT_TYPE, value)]), body).into_response()
-            }
-            Err(error) => problem(StatusCode::SERVICE_UNAVAILABLE, &format!("{error:#}")),
-        }
+        let answer = self.limits.call_replicas(move || backend.ask_owner(&key, &uri)).await;
+        let (parts, body) = answer.map_err(|error| Problem::unavailable(format!("{error:#}")))?.into_parts();
+        let content_type = parts.headers.get(header::CONTENT_TYPE).cloned();
+        Ok((parts.status, content_type.map(|value| [(header::CONTENT_TYPE, value)]), body).into_response())
     }
 }
 
@@ -101,10 +111,8 @@ async fn advice(
     Path((system, task)): Path<(String, String)>,
     uri: Uri,
     headers: HeaderMap,
-) -> Response {
-    let Ok(system) = system.parse() else {
-        return problem(StatusCode::NOT_FOUND, "no such system");
-    };
+) -> Result<Response, Problem> {
+    let system = system.parse().map_err(|_| Problem::not_found("no such system"))?;
     let answer = |task: &TaskCopy| Json(task.assess(&mut Trail::default()).update).into_response();
     app.about(TaskKey::new(system, &task), &uri, &headers, answer).await
 }
@@ -115,19 +123,22 @@ struct TaskQuery {
     key: TaskKey,
 }
 
+/// The query also holds the search that led here, for the way back.
 async fn task_page(
     State(app): State<App>,
-    Query(TaskQuery { key }): Query<TaskQuery>,
+    task: Result<Query<TaskQuery>, QueryRejection>,
+    search: Result<Query<Search>, QueryRejection>,
     uri: Uri,
     headers: HeaderMap,
 ) -> Response {
-    let answer = |task: &TaskCopy| {
-        let body = html! {
-            p { a href="./" { "All tasks" } }
-            h1 { (task.key) }
-            (html::task(&TaskReport::new(task)))
-        };
-        Html(html::page(task.key.as_str(), body).into_string()).into_response()
+    let list_link = search.map(|Query(search)| search).unwrap_or_default().list_link();
+    let Ok(Query(TaskQuery { key })) = task else {
+        return Problem::bad_request("the link names no task".into()).into_page(&list_link);
     };
-    app.about(key, &uri, &headers, answer).await
+    let (back, time) = (html! { nav { a href=(list_link) { "All tasks" } } }, app.backend.time_request());
+    let answer = move |task: &TaskCopy| {
+        let document = TaskReport::new(task).document(&time);
+        Html(html::page(&document.title, html! { (back) (document) })).into_response()
+    };
+    app.about(key, &uri, &headers, answer).await.unwrap_or_else(|problem| problem.into_page(&list_link))
 }

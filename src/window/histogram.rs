@@ -37,37 +37,6 @@ pub fn percentiles<const N: usize>(values: &[f64], percents: [u32; N]) -> Option
     Some(found)
 }
 
-/// Counts in bins of equal width from `low` to `high`, for plots.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Bins {
-    pub low: f64,
-    pub high: f64,
-    pub counts: Vec<usize>,
-}
-
-impl Bins {
-    pub fn of(values: &[f64], num_bins: usize) -> Option<Self> {
-        let low = values.iter().copied().reduce(f64::min)?;
-        let high = values.iter().copied().fold(low, f64::max);
-        let mut counts = vec![0; if high > low { num_bins } else { 1 }];
-        let last = counts.len() - 1;
-        for value in values {
-            counts[(((value - low) / (high - low) * num_bins as f64) as usize).min(last)] += 1;
-        }
-        Some(Self { low, high, counts })
-    }
-
-    /// Each bin's lower edge, upper edge and count.
-    pub fn iter(&self) -> impl Iterator<Item = (f64, f64, usize)> {
-        let edge = |index: usize| self.low + (self.high - self.low) * index as f64 / self.counts.len() as f64;
-        self.counts.iter().enumerate().map(move |(index, count)| (edge(index), edge(index + 1), *count))
-    }
-
-    pub fn tallest(&self) -> usize {
-        self.counts.iter().copied().max().unwrap_or(0)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

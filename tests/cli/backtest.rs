@@ -73,3 +73,116 @@ fn names_stay_text_in_the_page_and_the_spreadsheet() {
     let job = with(&ad(1, 0, 60, 100), json!({"GlobalJobId": "=SUM(A1,\"x\")"}));
     assert_eq!(written("--decisions", &[job]), "job_id,wall_min,memory_mb\n\"'=SUM(A1,\"\"x\"\")\",,\n");
 }
+
+fn text(jobs: &[Value], flags: &[&str]) -> String {
+    run(&[&["backtest", "-"], flags].concat(), json_lines(jobs)).stdout
+}
+
+#[test]
+fn no_output_replaces_an_input_and_a_bad_path_fails_before_anything_is_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let [history, new, unwritable] =
+        ["history", "new", "missing/out"].map(|name| folder.path().join(name).display().to_string());
+    fs::write(&history, json_lines(&baseline())).unwrap();
+    for (command, flag, other_flag) in
+        [("backtest", "--html", "--decisions"), ("backtest", "--decisions", "--html"), ("report", "--csv", "--html")]
+    {
+        for outputs in [[&history, &new], [&unwritable, &new], [&new, &new]] {
+            let result = run(&[command, &history, flag, outputs[0], other_flag, outputs[1]], "");
+            assert!(result.code == 1 && !result.stderr.contains("records read"), "{}", result.stderr);
+        }
+    }
+    assert_eq!(fs::read_to_string(&history).unwrap(), json_lines(&baseline()));
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn a_glob_after_an_output_flag_does_not_cost_its_first_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let [first, second] = ["history.1", "history.2"].map(|name| folder.path().join(name).display().to_string());
+    [&first, &second].iter().for_each(|path| fs::write(path, json_lines(&baseline())).unwrap());
+    for (command, flag) in
+        [("backtest", "--html"), ("backtest", "--decisions"), ("report", "--html"), ("report", "--csv")]
+    {
+        assert_eq!(run(&[command, flag, &first, &second], "").code, 1);
+        assert_eq!(fs::read_to_string(&first).unwrap(), json_lines(&baseline()));
+        // A report of ours may be written again.
+        let output = folder.path().join(format!("{command}{flag}")).display().to_string();
+        assert_eq!([(); 2].map(|()| run(&[command, flag, &output, &second], "").code), [0, 0]);
+    }
+}
+
+#[test]
+fn the_decision_comes_first_with_its_mode_and_its_cost_in_jobs() {
+    let jobs = [series(0, 21, 600, 1000), series(21, 1, 3600, 1000)].concat();
+    let text = text(&jobs, &["--policy", "crab", "--no-retry", "--set", "policy.max_cores=12"]);
+    let top: Vec<&str> = text.lines().filter(|line| !line.is_empty()).collect();
+    for expected in [
+        "Standard input: 22 jobs of 1 task",
+        "from 28 May 2026 to 29 May 2026",
+        "Policy crab",
+        "policy.max_cores = 12",
+        "--no-retry",
+    ] {
+        assert!(top[1].contains(expected), "{expected} in {text}");
+    }
+    assert_eq!(top[2], "The advice would have taken 19.8 hours off the time requests of 2 jobs.");
+    assert!(top[3].starts_with("The cost: 1 job would have run past the advised time"), "{text}");
+}
+
+#[test]
+fn a_task_that_only_loses_is_named_with_the_cause() {
+    let loser = all_with(
+        &[series(1000, 20, 600, 1000), series(1020, 1, 3600, 1000)].concat(),
+        json!({"JobBatchName": "loser"}),
+    );
+    let text = text(&[series(0, 100, 600, 1000), loser].concat(), &["--policy", "crab"]);
+    let (hurt, gains) = text.split_once("Who is hurt").unwrap().1.split_once("Who gains").unwrap();
+    assert!(hurt.contains("/loser/") && hurt.contains("A job took 60 min where 10 were advised."), "{text}");
+    assert!(!hurt.contains("user1/-/") && gains.contains("user1/-/") && !gains.contains("/loser/"), "{text}");
+}
+
+#[test]
+fn kills_and_rejects_are_said_to_be_unscored() {
+    let killed =
+        extras(100, 600, json!({"JobStatus": 3, "ExitCode": null, "RemoveReason": "Removed due to memory use"}));
+    let input = json_lines(&baseline_and(killed)) + &"{\"a\": 1}\n".repeat(50);
+    let text = run(&["backtest", "-", "--policy", "auto"], input).stdout;
+    for expected in [
+        "! Of the 300 jobs, 100 were killed for memory",
+        "! 50 records were rejected",
+        "200 of 300 jobs succeeded",
+        "Memory is scored on 200 jobs.",
+    ] {
+        assert!(text.contains(expected), "{expected} in {text}");
+    }
+}
+
+#[test]
+fn each_rule_has_a_line_the_best_is_marked_and_what_it_does_not_size_has_no_figure() {
+    let text = text(&baseline(), &[]);
+    let row = |name: &str| {
+        text.lines()
+            .find(|line| line.starts_with(name))
+            .unwrap()
+            .split("   ")
+            .map(str::trim)
+            .filter(|cell| !cell.is_empty())
+            .collect::<Vec<_>>()
+    };
+    assert!(row("auto")[0].starts_with("auto: the default") && row("crab")[0] == "crab: best for time", "{text}");
+    assert_eq!(row("crab")[1..3], ["-", "-"]);
+    assert_eq!(row("tovar")[3..], ["-", "-", "-"]);
+    assert!(text.contains("the time that 95% of ended jobs fit") && !text.contains("slack"));
+}
+
+#[test]
+fn what_is_missing_is_named_with_what_would_supply_it() {
+    let text = text(&all_with(&baseline(), json!({"MaxWallTimeMins": null, "ResidentSetSize_RAW": null})), &[]);
+    for expected in
+        ["Nothing could be scored", "req_wall_min", "The use is missing for 200 jobs: it is read from peak_mem_mb"]
+    {
+        assert!(text.contains(expected), "{expected} in {text}");
+    }
+    assert!(!text.contains("policies compared") && !text.contains("Who gains"), "{text}");
+}

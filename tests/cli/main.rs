@@ -3,12 +3,15 @@
 mod backtest;
 mod cores;
 mod demo;
+mod explain;
 mod files;
 mod following;
 mod harness;
+mod http;
 mod kills;
 mod layout;
 mod memory;
 mod published;
 mod reading;
+mod report;
 mod wall_time;

@@ -143,14 +143,9 @@ fn long_tasks_and_automatic_splitting_are_left_alone_with_a_reason() {
 fn explain_shows_the_histograms_what_was_left_out_and_the_steps() {
     let input = json_lines(&baseline_and(time_kills(2, 0.0)));
     let result = run(&["explain", "user1/-/payload", "-"], &input);
-    for expected in [
-        "2 stuck",
-        "Wall time: 125 min on 4 cores",
-        "█",
-        "rounds up to 125",
-        "Memory: 4200 MB",
-        "median efficiency 80%",
-    ] {
+    for expected in
+        ["2 stuck", "Wall time: 125 min on 4 cores", "█", "rounds up to 125", "4,200 MB", "median efficiency 80%"]
+    {
         assert!(result.stdout.contains(expected), "{expected} in {}", result.stdout);
     }
     assert_eq!(run(&["explain", "other", "-"], &input).code, 1);

@@ -1,7 +1,10 @@
 import os
 
 import pytest
-from support import ROOT, run
+from playwright.sync_api import sync_playwright
+from support import ROOT, run, tool
+
+pytest.register_assert_rewrite("pages")
 
 
 @pytest.fixture(scope="session")
@@ -14,3 +17,13 @@ def kafka(tmp_path_factory):
         yield {name: (folder / name).read_text().strip() for name in names}
     finally:
         run(script, "stop", folder)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=tool("chromium"), args=["--disable-gpu", "--disable-quic"]
+        )
+        yield browser
+        browser.close()

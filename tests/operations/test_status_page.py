@@ -1,34 +1,54 @@
 """The status page of `demo --serve`, in headless Chromium."""
 
+import re
+
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from support import binary, free_port, job_ads, serve, tool
+from pages import PHONE, as_csv, assert_readable_everywhere, demo, generic_job
+from playwright.sync_api import expect
+from support import get, job_ads
 
 MARKUP = "</title><b id=injected>bold</b> & <script>document.title='ran'</script> \"a/../b?c#d%20"
 
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
-    address, folder = f"127.0.0.1:{free_port()}", tmp_path_factory.mktemp("demo")
-    (folder / "jobs.json").write_text(
+    killed = {"JobStatus": 3, "RemoveReason": "Removed due to memory use", "ExitCode": None}
+    killed["ResidentSetSize_RAW"] = 4100 * 1024
+    records = (
         job_ads("DYJets", range(300), RequestMemory=16000, MaxWallTimeMins=100)
         + job_ads(MARKUP, range(300))
+        + job_ads(MARKUP, range(300, 330), **killed)
         + job_ads("trial", range(2))
     )
-    command = [binary(), "demo", folder / "jobs.json", "--serve", "--listen", address]
-    with serve(folder / "log", *command) as server:
-        server.wait_until(lambda: "the status page is at" in server.log.read_text())
-        yield f"http://{address}/"
+    with demo(tmp_path_factory.mktemp("demo"), records) as address:
+        yield address
+
+
+def crowd_jobs():
+    """A task that outgrows a window of 200 jobs, one that does not, and 250 small ones."""
+    jobs = [generic_job("large", number, req_mem_mb=3000) for number in range(2000)]
+    jobs += [generic_job("middling", number, req_mem_mb=16000) for number in range(190)]
+    jobs += [
+        generic_job("doomed", number, wall_s=3600, req_wall_min=60, ok=0, peak_mem_mb=None)
+        for number in range(43)
+    ]
+    return jobs + [generic_job(f"scan/run{number}/fit", number) for number in range(250)]
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=tool("chromium"), args=["--disable-gpu", "--disable-quic"]
-        )
-        yield browser
-        browser.close()
+def crowd_home(tmp_path_factory):
+    # Backwards, as condor_history prints, and twice, as a feed that is repeated.
+    records = as_csv(crowd_jobs()[::-1] + crowd_jobs())
+    with demo(tmp_path_factory.mktemp("crowd"), records, "--set=window.max_jobs=200") as address:
+        yield address
+
+
+@pytest.fixture
+def crowd(browser, crowd_home):
+    page = browser.new_page()
+    page.goto(crowd_home)
+    yield page
+    page.close()
 
 
 @pytest.fixture
@@ -45,7 +65,7 @@ def task_links(page):
 
 def test_tasks_are_sorted_by_the_waste_chosen(page):
     expect(task_links(page)).to_have_text(["crab/DYJets", f"crab/{MARKUP}", "crab/trial"])
-    page.get_by_role("link", name="unused hours").click()
+    page.get_by_role("link", name="unused time").click()
     expect(task_links(page)).to_have_text([f"crab/{MARKUP}", "crab/DYJets", "crab/trial"])
 
 
@@ -69,14 +89,13 @@ def test_markup_in_a_name_stays_text(page):
 
 def test_a_task_page_draws_the_request_and_the_advice(page):
     page.get_by_role("link", name="DYJets").click()
-    expect(page.locator("section:has(svg) h3")).to_contain_text(["Wall time", "Memory", "Cores"])
-    for title, requested in [("Wall time", "100"), ("Memory", "16000")]:
+    expect(page.locator("section:has(svg) h3")).to_contain_text(["Memory", "Wall time", "Cores"])
+    for title, requested in [("Wall time", "100"), ("Memory", "16,000")]:
         plot = page.locator("section", has=page.get_by_role("heading", name=title)).locator("svg")
         expect(plot.locator(".bar").first).to_be_visible()
         expect(plot.locator(".requested")).to_contain_text(requested)
-        expect(plot.locator(".advised")).to_be_visible()
-    page.get_by_role("link", name="All tasks").click()
-    expect(task_links(page)).to_have_count(3)
+        expect(plot.locator(".advised, .rung").first).to_be_visible()
+    expect(page.locator("body > :last-child pre")).to_contain_text("request_memory = ")
 
 
 def test_a_task_with_few_jobs_has_no_advice(page):
@@ -96,10 +115,94 @@ def test_pages_load_nothing_but_themselves(page, home):
     assert complaints == []
 
 
-def test_pages_fit_a_narrow_screen(page):
-    page.set_viewport_size({"width": 400, "height": 800})
-    fits = "document.documentElement.scrollWidth <= innerWidth"
-    assert page.evaluate(fits)
+def test_pages_are_readable_on_any_screen_and_on_paper(page):
+    assert_readable_everywhere(page)
     page.get_by_role("link", name=MARKUP).click()
     page.wait_for_load_state()
-    assert page.evaluate(fits)
+    assert_readable_everywhere(page)
+
+
+def test_the_advice_the_waste_and_the_sort_are_in_view_on_a_phone(page):
+    page.set_viewport_size(PHONE)
+    for label in ["memory, MB", "wall time, min", "unused memory, GB-hours"]:
+        expect(page.locator(f'td[data-label="{label}"]').first).to_be_in_viewport(ratio=1)
+    expect(page.get_by_role("navigation", name="Sort")).to_be_in_viewport(ratio=1)
+
+
+def test_kills_are_drawn_and_the_text_agrees_with_the_plot(page):
+    page.get_by_role("link", name=MARKUP).click()
+    memory = page.locator("section:has(svg)", has=page.get_by_role("heading", name="Memory"))
+
+    def bars(kind):
+        titles = memory.locator(f".{kind} title").all_text_contents()
+        return [re.findall(r"[\d.]+", title.replace(",", "")) for title in titles]
+
+    assert [(int(count), high) for count, _, high in bars("killed")] == [(30, "4000")]
+    assert sum(int(count) for count, _, _ in bars("bar")) == 300
+    _, low, high = bars("bar")[-1]
+    assert float(low) <= 999 <= float(high)
+    expect(memory).to_contain_text("none over 999 MB")
+
+
+def test_a_task_larger_than_its_window_is_ranked_by_all_its_jobs(crowd):
+    unused = sum(
+        (job["req_mem_mb"] - job["peak_mem_mb"]) / 1024 * job["wall_s"] / 3600
+        for job in crowd_jobs()
+        if job["task"] == "large"
+    )
+    first = crowd.locator("tbody tr").first
+    expect(first.locator("a")).to_have_text("generic/large")
+    expect(first.locator('[data-label="jobs"]')).to_have_text("2,000")
+    expect(first.locator('[data-label^="unused memory"]')).to_have_text(f"{unused:,.0f}")
+    expect(crowd.locator(".answer")).to_contain_text(
+        "From 28 May 2026 to 4 Jun 2026, 2,483 jobs of 253 tasks"
+    )
+
+
+def test_kills_stand_out_with_what_to_raise_and_unknown_waste_is_not_zero(crowd):
+    crowd.locator(".warning a").click()
+    first = crowd.locator("tbody tr").first
+    expect(first.locator("a")).to_have_text("generic/doomed")
+    expect(first.locator(".alarming")).to_have_text(
+        ["43 100%: for wall time", re.compile(r"60\s→\s\d+ raise")]
+    )
+    expect(first.locator('[data-label^="unused memory"]')).to_have_text("\N{EN DASH}")
+    first.locator("a").click()
+    expect(crowd.locator(".warning").first).to_contain_text("Raise the wall time to")
+
+
+@pytest.mark.parametrize("order", ["unused time", "jobs", "name"])
+def test_the_pages_hold_every_task_once(crowd, order):
+    crowd.get_by_role("link", name=order, exact=True).click()
+    names = task_links(crowd).all_text_contents()
+    for _ in range(2):
+        crowd.get_by_role("link", name="Next").first.click()
+        names += task_links(crowd).all_text_contents()
+    assert sorted(names) == sorted({f"generic/{job['task']}" for job in crowd_jobs()})
+    expect(crowd.get_by_role("link", name="Next")).to_have_count(0)
+
+
+def test_two_words_find_tasks_and_the_way_back_keeps_the_search_and_the_page(crowd):
+    crowd.get_by_label("Search tasks").fill("FIT  scan")
+    crowd.get_by_role("button", name="Search").click()
+    crowd.get_by_role("link", name="Last").first.click()
+    task_links(crowd).first.click()
+    crowd.get_by_role("link", name="All tasks").click()
+    expect(crowd.get_by_label("Search tasks")).to_have_value("FIT  scan")
+    expect(crowd.get_by_label("Pages").first).to_contain_text("201 to 250 of 250 tasks")
+
+
+@pytest.mark.parametrize("path", ["task?key=crab/gone", "task?key=", "?sort=x", "no/such/page"])
+def test_a_stale_link_gives_a_page_that_leads_back(page, home, path):
+    assert page.goto(home + path).status in (400, 404)
+    page.get_by_role("link", name="All tasks").click()
+    expect(task_links(page)).to_have_count(3)
+
+
+def test_programs_still_get_json(home):
+    assert get(home + "no/such/page").json() == {"error": "no such page"}
+    listing = get(home + "api/tasks", q="dyjets").json()
+    [row] = listing["tasks"]
+    assert (listing["matched"], listing["complete"]) == (1, True)
+    assert row["update"] == get(home + "api/advice/crab/DYJets").json()
+    assert row["waste"]["wall_hours"] == pytest.approx(300 * (100 - 14.5) / 60, rel=1e-4)

@@ -23,6 +23,7 @@ use super::outbox::Interrupted;
 use super::settings::Role;
 use super::topics::Layout;
 use super::unfit::Unfit;
+use crate::report::paste::site_time_request;
 use crate::runtime::http::Port;
 use crate::runtime::stop::Stop;
 use crate::web;
@@ -54,7 +55,8 @@ impl Service {
         let layout = OnceLock::new();
         let shared = Arc::new(Shared { setup, metrics, stop, address, layout, is_paused, broker, questions });
         let scraped = shared.clone();
-        port.serve(web::routes(Arc::new(Replicas::new(shared.clone()))), move || scraped.metrics.to_text())?;
+        let replicas = Replicas::new(shared.clone(), site_time_request(reader.config())?);
+        port.serve(web::routes(Arc::new(replicas)), move || scraped.metrics.to_text())?;
 
         let (result_tx, result_rx) = mpsc::channel();
         let threads = Threads { shared: shared.clone(), result_tx };

@@ -15,6 +15,7 @@ use crate::engine::ShardId;
 use crate::kafka::client::{self, ClientRole, Logs};
 use crate::kafka::partition_of;
 use crate::model::task::TaskKey;
+use crate::records::sources::time_requests::TimeRequest;
 use crate::runtime::clock::Timer;
 use crate::web::backend::{Backend, FORWARDED, Questions};
 
@@ -23,6 +24,7 @@ const OWNERS_KEPT: Duration = Duration::from_secs(1);
 
 pub struct Replicas {
     shared: Arc<Shared>,
+    time_request: TimeRequest,
     http: ureq::Agent,
     directory: Mutex<Option<Directory>>,
 }
@@ -51,6 +53,10 @@ impl Backend for Replicas {
         &self.shared.questions
     }
 
+    fn time_request(&self) -> TimeRequest {
+        self.time_request.clone()
+    }
+
     fn ask_owner(&self, key: &TaskKey, uri: &Uri) -> Result<Response<Vec<u8>>> {
         let owners = self.owners()?;
         let partition = self.shared.layout.get().map(|layout| partition_of(key.as_str(), layout.observations));
@@ -74,13 +80,13 @@ impl Backend for Replicas {
 }
 
 impl Replicas {
-    pub fn new(shared: Arc<Shared>) -> Self {
+    pub fn new(shared: Arc<Shared>, time_request: TimeRequest) -> Self {
         let settings = ureq::Agent::config_builder()
             .proxy(None)
             .max_redirects(0)
             .http_status_as_error(false)
             .timeout_global(Some(TIMEOUT));
-        Self { shared, http: settings.build().into(), directory: Mutex::default() }
+        Self { shared, time_request, http: settings.build().into(), directory: Mutex::default() }
     }
 
     fn get(&self, owner: &Authority, uri: &Uri) -> Result<Response<Vec<u8>>> {

@@ -5,6 +5,7 @@ mod edits;
 mod following;
 mod router;
 mod runs;
+mod submit_lines;
 
 use std::fs;
 use std::process::Command;

@@ -7,6 +7,7 @@ mod input;
 mod limits;
 mod metrics;
 mod outages;
+mod pages;
 mod publishing;
 mod replicas;
 mod security;

@@ -1,0 +1,140 @@
+//! The top of the report: on what, in which mode, what is saved, and what it costs.
+
+use super::Backtest;
+use crate::model::resource::Resource;
+use crate::report::document::{Block, Figure};
+use crate::report::wording::{self, count, listed, number, percent, share, was_or_were, whole};
+
+const MAX_FILES_NAMED: usize = 3;
+
+impl Backtest {
+    pub(super) fn decision(&self) -> Vec<Block> {
+        let mut blocks = vec![Block::Paragraph(self.setting())];
+        if !self.has_scores() {
+            blocks.push(Block::Answer("Nothing could be scored: no successful job's record gives both a request and a use. What is missing is listed below.".into()));
+        } else if self.total.after.num_tuned + self.total.after.num_with_memory_advice == 0 {
+            blocks.push(Block::Answer("The advice would have changed no job: no task had enough ended jobs, or room to spare, when its next one started.".into()));
+        } else {
+            blocks.extend([Block::Answer(self.savings()), Block::Answer(self.costs()), Block::Figures(self.figures())]);
+        }
+        blocks.extend(self.blind_spots().into_iter().map(Block::Warning));
+        blocks
+    }
+
+    fn setting(&self) -> String {
+        let mut files: Vec<String> = self.files.iter().take(MAX_FILES_NAMED).cloned().collect();
+        if self.files.len() > MAX_FILES_NAMED {
+            files.push(count(self.files.len() - MAX_FILES_NAMED, "other file"));
+        }
+        let period =
+            self.census.period_s.map(|(first_s, last_s)| format!(", which ended {}", wording::period(first_s, last_s)));
+        let retries = match self.is_retried {
+            true => "a job that outgrows its memory is run again with more (--no-retry scores the other case)",
+            false => "--no-retry, so a job that outgrows its memory is lost",
+        };
+        let settings = match self.overrides.is_empty() {
+            true => "default settings".into(),
+            false => self.overrides.join(", "),
+        };
+        let (jobs, tasks) = (count(self.census.num_jobs, "job"), count(self.tasks.len(), "task"));
+        format!(
+            "{}: {jobs} of {tasks}{}. Policy {}; {settings}; {retries}.",
+            listed(&files),
+            period.unwrap_or_default(),
+            self.policy
+        )
+    }
+
+    fn savings(&self) -> String {
+        let (before, after, saved) = (&self.total.before, &self.total.after, self.total.saved_gb_hours());
+        let memory = (after.num_with_memory_advice > 0).then(|| match saved >= 0.0 {
+            true => format!("saved {} GB-hours of memory", number(saved)),
+            false => format!("wasted {} GB-hours of memory more than the requests did", number(-saved)),
+        });
+        let time = (after.num_tuned > 0).then(|| {
+            format!(
+                "taken {} hours off the time requests of {}",
+                number(after.recovered_hours()),
+                count(after.num_tuned, "job")
+            )
+        });
+        let num_rescued = (before.num_killed + after.num_killed_by_advice).saturating_sub(after.num_killed);
+        let rescued = (num_rescued > 0)
+            .then(|| format!("given enough memory at once to {} that asked for too little", count(num_rescued, "job")));
+        format!("The advice would have {}.", listed(&[memory, time, rescued].into_iter().flatten().collect::<Vec<_>>()))
+    }
+
+    fn costs(&self) -> String {
+        let after = &self.total.after;
+        let fate = if self.is_retried { "and been run again" } else { "and been lost" };
+        let killed = (after.num_killed_by_advice > 0).then(|| {
+            format!("{} would have outgrown the advised memory {fate}", count(after.num_killed_by_advice, "job"))
+        });
+        let overran = (after.num_overran > 0).then(|| {
+            format!(
+                "{} would have run past the advised time, which loses a job if its slot ends first",
+                count(after.num_overran, "job")
+            )
+        });
+        let costs: Vec<String> = killed.into_iter().chain(overran).collect();
+        if costs.is_empty() {
+            "It would have cost no job anything.".into()
+        } else {
+            format!("The cost: {}.", costs.join("; "))
+        }
+    }
+
+    fn figures(&self) -> Vec<Figure> {
+        let (before, after, saved) = (&self.total.before, &self.total.after, self.total.saved_gb_hours());
+        let mut figures = Vec::new();
+        if after.num_with_memory_advice > 0 {
+            let (from, to) = (number(before.wasted_gb_hours()), number(after.wasted_gb_hours()));
+            let label =
+                format!("{} memory wasted: from {from} to {to} GB-hours", if saved >= 0.0 { "less" } else { "more" });
+            figures.push(Figure::new(percent(saved.abs(), before.wasted_gb_hours()), label).alarming_if(saved < 0.0));
+            let (num_killed, what) = (after.num_killed_by_advice, if self.is_retried { "run again" } else { "lost" });
+            let label = format!(
+                "{what} for memory: {} of {}",
+                share(num_killed, after.num_with_peaks),
+                count(after.num_with_peaks, "job")
+            );
+            figures.push(Figure::new(whole(num_killed), label).alarming_if(num_killed > 0));
+        }
+        if after.num_tuned > 0 {
+            let label = "of the time that was requested and not needed is given back";
+            figures.push(Figure::new(percent(after.recovered_min, after.slack_min), label));
+            let label = format!(
+                "overran: {} of the {} with less time",
+                share(after.num_overran, after.num_tuned),
+                count(after.num_tuned, "job")
+            );
+            figures.push(Figure::new(whole(after.num_overran), label).alarming_if(after.num_overran > 0));
+        }
+        figures
+    }
+
+    /// What a reader must know before trusting the figures.
+    fn blind_spots(&self) -> Vec<String> {
+        let killed = [Resource::Memory, Resource::WallTime, Resource::Disk].into_iter().filter_map(|resource| {
+            let num_killed = Some(self.census.num_killed[resource]).filter(|num_killed| *num_killed > 0)?;
+            Some(format!("{} {} killed for {}", whole(num_killed), was_or_were(num_killed), resource.entry().noun))
+        });
+        let killed: Vec<String> = killed.collect();
+        let kills = (!killed.is_empty()).then(|| {
+            let all = count(self.census.num_jobs, "job");
+            format!(
+                "Of the {all}, {} as they really ran. What those needed is unknown, so no figure here includes them.",
+                listed(&killed)
+            )
+        });
+        let num_rejected = self.num_rejected as usize;
+        let rejects = (num_rejected > 0).then(|| {
+            format!(
+                "{} {} rejected, and so left out of every figure here.",
+                count(num_rejected, "record"),
+                was_or_were(num_rejected)
+            )
+        });
+        kills.into_iter().chain(rejects).collect()
+    }
+}

@@ -1,0 +1,57 @@
+//! The result of a backtest: should this pool roll the advice out?
+
+mod decision;
+mod rules;
+mod scored;
+mod tasks;
+
+use super::document::{Block, Document};
+use super::task::TaskReport;
+use crate::backtest::effects::{Census, Effect};
+use crate::backtest::score::Tally;
+use crate::model::task::TaskKey;
+use crate::policy::settings::PolicyName;
+
+pub struct Backtest {
+    pub files: Vec<String>,
+    /// What became of the records, in one line.
+    pub reading: String,
+    pub num_rejected: u64,
+    pub policy: PolicyName,
+    /// Whether a job that outgrows its memory is run again.
+    pub is_retried: bool,
+    /// The settings that bear on advice and differ from their defaults, as `key = value`.
+    pub overrides: Vec<String>,
+    pub census: Census,
+    pub total: Effect,
+    pub tasks: Vec<(TaskKey, Effect)>,
+    /// `policy` first.
+    pub rules: Vec<(PolicyName, Tally)>,
+}
+
+impl Backtest {
+    pub fn document(&self) -> Document {
+        Document::new("jobsizer backtest", self.blocks())
+    }
+
+    /// The same, followed by the jobs of the tasks that matter most.
+    pub fn document_with_plots(&self, report_of: impl Fn(&TaskKey) -> TaskReport) -> Document {
+        let mut blocks = self.blocks();
+        for key in self.notable_tasks() {
+            blocks.push(Block::Heading(format!("{key}, at the end of the history")));
+            blocks.extend(report_of(key).overview());
+        }
+        Document::new("jobsizer backtest", blocks)
+    }
+
+    fn blocks(&self) -> Vec<Block> {
+        [self.decision(), self.hurt_tasks(), self.gaining_tasks(), self.what_was_scored(), self.comparison()]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    fn has_scores(&self) -> bool {
+        self.total.before.num_timed + self.total.before.num_with_peaks > 0
+    }
+}

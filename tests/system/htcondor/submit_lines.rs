@@ -1,0 +1,40 @@
+//! The lines that `render submit` prints are accepted as they are, and a job finishes under them.
+
+use super::*;
+
+#[test]
+fn a_job_submitted_with_the_lines_is_retried_finishes_and_is_in_the_report() {
+    let pool = Pool::start("use POLICY : Hold_If_Memory_Exceeded", &[]);
+    let parts = json!({
+        "requested": {"wall_minutes": 600, "cores": 4, "memory_mb": 1024, "disk_mb": 1000},
+        "wall_time": {"estimated_minutes": 60, "at_cores": 4}, "cores": {"min": 1, "max": 2},
+        "memory": {"request_mb": 512, "ladder_mb": [128, 384]}, "disk": {"request_mb": 20},
+    });
+    // The name is in a comment, where neither a macro nor a last backslash may have any effect.
+    let key = pool.plain_key("p");
+    pool.write_updates(&[update(&key, parts.clone()), update(r"crab/$(X) end\", parts)]);
+    let lines = |task: &str, attribute: &str| {
+        pool.jobsizer(&["render", "submit", task, "--updates", "updates.jsonl", "--time-attribute", attribute])
+    };
+
+    for (attribute, value) in [
+        ("MaxRuntime", "7200"),
+        ("JobFlavour", "longlunch"),
+        ("AllowedExecuteDuration", "7200"),
+        ("AllowedJobDuration", "7200"),
+    ] {
+        let cluster = pool.submit(&format!("{}hold = true", lines(r"$(X) end\", attribute)), 1);
+        assert_eq!(
+            pool.show(&cluster, &format!("RequestCpus RequestMemory RequestDisk {attribute}")),
+            format!("2 512 20480 {value}")
+        );
+    }
+
+    let cluster = pool.submit(&format!("batch_name = p\narguments = 180 12\n{}", lines(&key, "MaxWallTimeMins")), 1);
+    let ended = "JobStatus ExitCode NumJobStarts CpusProvisioned MemoryProvisioned MaxWallTimeMins";
+    assert_eq!(pool.history(&cluster, ended), "4 0 2 2 384 120");
+
+    let report: Value = serde_json::from_str(&pool.jobsizer(&["report", "--json"])).unwrap();
+    let row = &report["rows"][0];
+    assert_eq!(json!([row["name"], row["jobs"], row["retried"]]), json!([pool.tool("id", &["-un"]).trim(), 1, 1]));
+}
