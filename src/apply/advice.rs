@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 
+use crate::model::resource::Resource;
 use crate::model::task::TaskKey;
 use crate::model::update::{SCHEMA, Update, revision};
 use crate::records::checked_key;
@@ -72,6 +73,26 @@ impl KnownAdvice {
 
     pub fn was_withdrawn(&self, key: &TaskKey) -> bool {
         self.withdrawn.contains(key)
+    }
+
+    /// For a task that has no advice in force.
+    pub fn why_none(&self, key: &TaskKey, now_s: i64) -> String {
+        let Some(update) = self.updates.get(key) else {
+            let why = match (self.was_withdrawn(key), self.is_complete) {
+                (true, _) => "the task's advice was withdrawn",
+                (false, true) => "the task has no advice: too few of its jobs have finished, or it is excluded",
+                (false, false) => "the advice has not been read to its end",
+            };
+            return why.into();
+        };
+        if !update.sizes.is_empty() && !self.is_in_force(update, now_s) {
+            return format!("the task's advice expired at {}", update.expires_at);
+        }
+        let reasons = [Resource::Memory, Resource::WallTime].map(|resource| (resource, update.reasons.of(resource)));
+        let reasons = reasons.into_iter().filter(|(_, reason)| !reason.is_empty());
+        let reasons: String =
+            reasons.map(|(resource, reason)| format!("; {}: {reason}", resource.entry().noun)).collect();
+        format!("the task has no advice{reasons}")
     }
 
     fn is_in_force(&self, update: &Update, now_s: i64) -> bool {

@@ -2,8 +2,10 @@
 
 use super::job::{CoreRange, Resizing};
 use super::plan::Planner;
+use super::pool::Slot;
 use super::rules::{self, Decision, Note, require};
 use super::wall::RunTime;
+use crate::model::resource::Resource;
 use crate::model::sizes::Cores;
 
 impl Planner<'_> {
@@ -28,12 +30,21 @@ impl Planner<'_> {
 
         let slope_mb = self.slope_mb(resizing, own_mb);
         let mut range = CoreRange { counts: fewest..=advised.max, added_core_mb: slope_mb, removed_core_mb: slope_mb };
-        let has_enough_on_fewer_cores = self.needed_mb(&range).is_some_and(|mb| mb <= own_mb.into());
+        let has_enough_on_fewer_cores = self.needed_memory_mb(&range).is_some_and(|mb| mb <= own_mb.into());
         if !(config.memory && self.measured_slope_mb().is_some() && has_enough_on_fewer_cores) {
             range.removed_core_mb = 0;
         }
         let largest_mb = i64::from(own_mb) + range.extra_mb(job.cores.count, advised.max);
         require(largest_mb <= config.max_memory_mb.into(), Note::OutOfBounds)?;
+        if fewest > job.cores.count {
+            let memory_mb = own_mb + range.extra_mb(job.cores.count, fewest) as u32;
+            let needs = Slot { cores: fewest.into(), memory_mb, ..self.own_needs() };
+            for resource in [Resource::Cores, Resource::Memory] {
+                let most = self.pool.most(resource, needs);
+                let otherwise = if self.pool.slots.is_empty() { Note::NoSlotKnown } else { Note::LargerThanAnySlot };
+                require(most >= Some(needs.amount(resource)), otherwise)?;
+            }
+        }
         Ok(Some(range))
     }
 

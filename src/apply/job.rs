@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use crate::model::resource::Resource;
 use crate::model::sizes::Requested;
 
 #[derive(Clone, Debug)]
@@ -12,6 +13,11 @@ pub struct Job {
     pub cores: CoreRequest,
     pub wall: WallRequest,
     pub memory: SpaceRequest,
+    /// `None` where the scheduler works the request out from the job's input.
+    pub disk: Option<SpaceRequest>,
+    pub site_times: Vec<SiteTime>,
+    /// Whether its own policies and requirements are known to let it start again.
+    pub may_lose_a_start: bool,
     /// Whether any policy may remove, hold or evict it.
     pub has_policy: bool,
 }
@@ -52,6 +58,8 @@ pub struct WallRequest {
     /// The time at which it is killed, where that is stated apart.
     pub limit_minutes: Option<u32>,
     pub is_read_by_policy: bool,
+    /// Whether anything in the pool would read it, as far as the operator cares.
+    pub is_worth_writing: bool,
     /// The job works out its time from core-minutes, which are set as well.
     pub has_formula: bool,
     /// That formula is in use: it divides the core-minutes by the cores.
@@ -60,13 +68,27 @@ pub struct WallRequest {
     pub startup_minutes: u32,
 }
 
+/// A time request under a name of the site's own.
+#[derive(Clone, Debug)]
+pub struct SiteTime {
+    pub name: String,
+    pub minutes: u32,
+    pub kills: bool,
+    /// The only values that it can take, rising. Empty if it can take any.
+    pub choices_minutes: Vec<u32>,
+    /// Whether the operator wants it edited.
+    pub is_chosen: bool,
+}
+
 /// Memory or disk.
 #[derive(Clone, Debug)]
 pub struct SpaceRequest {
     /// `None` if it states none, or an expression.
     pub mb: Option<u32>,
     pub is_read_by_policy: bool,
-    pub retry: Retry,
+    /// What the job takes before it has done anything.
+    pub input_mb: u32,
+    pub overrun: Overrun,
     /// Whether the job has a retry of its own, even one that cannot be used.
     pub has_own_retry: bool,
     /// Its wrapper's kill threshold was fixed at submission, so a raise would not help.
@@ -77,21 +99,37 @@ pub struct SpaceRequest {
 
 /// What becomes of a job that outgrows its request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Retry {
-    /// The kill is final.
-    Never,
-    /// It starts again with more. `own_top_mb` is the most that its own retry would reach.
-    ByLadder { own_top_mb: Option<u32> },
+pub enum Overrun {
+    /// It starts again with more, by itself. `own_top_mb` is the most that its own retry would reach.
+    Climbs { own_top_mb: Option<u32> },
+    /// It is held, and the agent gives it its own request back.
+    Rescued,
+    /// It is removed, or may be: by its wrapper, or by a policy that watches its use or its starts.
+    Final,
+    /// Its owner has written that it must not start again, so it would be removed or wait for ever.
+    Harms,
 }
 
 impl Job {
     /// What it asks for. Its time is the longer of the one that it is matched on and its limit.
     pub fn requested(&self) -> Requested {
         Requested {
-            wall_minutes: self.wall.minutes.max(self.wall.limit_minutes),
+            wall_minutes: self
+                .wall
+                .minutes
+                .max(self.wall.limit_minutes)
+                .or(self.site_times.first().map(|time| time.minutes)),
             cores: Some(self.cores.count),
             memory_mb: self.memory.mb,
-            disk_mb: None,
+            disk_mb: self.disk.as_ref().and_then(|disk| disk.mb),
+        }
+    }
+
+    pub fn space(&self, resource: Resource) -> Option<&SpaceRequest> {
+        match resource {
+            Resource::Memory => Some(&self.memory),
+            Resource::Disk => self.disk.as_ref(),
+            Resource::WallTime | Resource::Cores => None,
         }
     }
 }

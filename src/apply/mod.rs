@@ -1,6 +1,6 @@
 //! Advice, applied to jobs: the safety rules and the plan, and an adapter for each scheduler.
 //!
-//! An adapter describes a queued job as a [`job::Job`], asks [`plan::plan`] what it should have,
+//! An adapter describes a queued job as a `Job`, asks a `Planner` what it should have,
 //! and writes the answer in its scheduler's terms.
 
 pub mod advice;
@@ -8,9 +8,13 @@ pub mod advice_file;
 mod cores;
 pub mod dirac;
 pub mod htcondor;
-pub mod job;
-pub mod plan;
+mod job;
+mod plan;
+mod pool;
+mod rescues;
 pub mod rules;
+mod sentence;
 pub mod settings;
+mod site_time;
 mod space;
 mod wall;

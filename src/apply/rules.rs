@@ -3,12 +3,15 @@
 use strum::{EnumIter, EnumMessage, IntoStaticStr};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::job::Job;
+use super::job::{Job, Overrun};
 use super::settings::ApplyConfig;
 use crate::model::resource::Resource;
 use crate::model::sizes::{Space, WallTime};
 use crate::model::task::TaskKey;
 use crate::model::update::Update;
+
+/// A job that fits its own request needs no more starts than this.
+pub const MAX_STARTS: usize = 3;
 
 /// Why advice, or a part of it, was not applied. The name is the metric's label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter, EnumMessage, IntoStaticStr)]
@@ -28,6 +31,35 @@ pub enum Note {
     NeedsResubmission,
     #[strum(message = "left alone: a value could not be saved and restored exactly")]
     Unportable,
+    #[strum(message = "left alone: the owner has set JobSizerOptOut")]
+    OptedOut,
+    #[strum(message = "left alone: rescued once, after a value that jobsizer set was too small")]
+    Rescued,
+    #[strum(message = "not lowered until newer advice comes: several jobs of the task needed a rescue")]
+    Paused,
+    #[strum(message = "no limit is lowered: the job's own policy or requirements may not let it start again")]
+    NotRestartable,
+    #[strum(message = "no limit is lowered: a kill could be final, and apply.lower_final_limits is off")]
+    FinalKill,
+    #[strum(message = "disk is not lowered: the advice is no more than the job's input")]
+    BelowInput,
+    #[strum(
+        message = "warning: the advice is more than any slot of the pool can give, so the largest slot is the limit"
+    )]
+    LargerThanAnySlot,
+    #[strum(
+        message = "warning: nothing is raised, because no slot that fits the job is known; see apply.largest_slot_*"
+    )]
+    NoSlotKnown,
+    #[strum(message = "no time is written, because no slot of the pool reads MaxWallTimeMins")]
+    TimeUnread,
+}
+
+impl Note {
+    /// It is the same for every task, so it is said once.
+    pub fn is_of_the_pool(self) -> bool {
+        self == Self::TimeUnread
+    }
 }
 
 /// A value to set; or nothing to do; or advice that is withheld, and why.
@@ -69,23 +101,32 @@ pub fn may_take_space(job: &Job, update: &Update) -> bool {
     may_lower(job, update) && !job.has_started
 }
 
+/// A limit that kills is lowered only where the job survives that, or the operator has chosen it.
+pub fn may_lower_limit(overrun: Overrun, config: &ApplyConfig) -> Result<(), Note> {
+    match overrun {
+        Overrun::Climbs { .. } | Overrun::Rescued => Ok(()),
+        Overrun::Final => require(config.lower_final_limits, Note::FinalKill),
+        Overrun::Harms => Err(Note::NotRestartable),
+    }
+}
+
 /// The advice on time, if it is switched on and within the bounds.
 pub fn usable_wall_time(update: &Update, config: &ApplyConfig) -> Decision<WallTime> {
     let Some(wall) = update.sizes.wall_time.filter(|_| config.wall_time) else { return Ok(None) };
-    require((config.min_wall_minutes..=config.max_wall_minutes).contains(&wall.estimated_minutes), Note::OutOfBounds)?;
+    require(is_in_bounds(Resource::WallTime, wall.estimated_minutes.into(), config), Note::OutOfBounds)?;
     Ok(Some(wall))
 }
 
-/// The one memory request that is safe where a kill is final, if it is switched on and within the bounds.
-pub fn usable_request_mb(update: &Update, config: &ApplyConfig) -> Decision<u32> {
-    let memory = update.sizes.memory.as_ref().filter(|_| config.memory);
-    let Some(request_mb) = memory.and_then(|memory| memory.request_mb) else { return Ok(None) };
-    require(is_memory_in_bounds(request_mb.into(), config), Note::OutOfBounds)?;
+/// The one request for memory or disk that is safe where a kill is final, if it is switched on and within the bounds.
+pub fn usable_request_mb(resource: Resource, update: &Update, config: &ApplyConfig) -> Decision<u32> {
+    let space = update.sizes.space(resource).filter(|_| config.edits(resource));
+    let Some(request_mb) = space.and_then(|space| space.request_mb) else { return Ok(None) };
+    require(is_in_bounds(resource, request_mb.into(), config), Note::OutOfBounds)?;
     Ok(Some(request_mb))
 }
 
-pub fn is_memory_in_bounds(mb: i64, config: &ApplyConfig) -> bool {
-    (config.min_memory_mb.into()..=config.max_memory_mb.into()).contains(&mb)
+pub fn is_in_bounds(resource: Resource, amount: i64, config: &ApplyConfig) -> bool {
+    u32::try_from(amount).is_ok_and(|amount| config.bounds(resource).contains(&amount))
 }
 
 /// What `mb`, as advised, comes to on `cores`.

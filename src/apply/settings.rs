@@ -1,9 +1,13 @@
 //! The `[apply]` section: the schedd agent.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+
+use crate::model::resource::Resource;
+use crate::records::sources::time_requests::TimeRequest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Mode {
@@ -15,13 +19,32 @@ pub enum Mode {
     Edit,
 }
 
+/// Whether the pool stops a job that outgrows its memory or disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Enforcement {
+    Assume,
+    /// Ask a few of its machines.
+    Detect,
+    None,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ApplyConfig {
     pub wall_time: bool,
     pub memory: bool,
+    pub disk: bool,
     pub cores: bool,
+    pub time_limits: Vec<String>,
+    pub time_limit_margin_percent: u32,
+    pub write_unread_time: bool,
     pub install_retry: bool,
+    pub rescue_as_retry: bool,
+    pub lower_final_limits: bool,
+    pub enforcement: Enforcement,
+    pub max_rescues: usize,
+    pub note_every_edit: bool,
     pub resize_wmagent: bool,
     pub soft_margin_percent: u32,
     pub canary_percent: u8,
@@ -29,11 +52,21 @@ pub struct ApplyConfig {
     pub max_wall_minutes: u32,
     pub min_memory_mb: u32,
     pub max_memory_mb: u32,
+    pub min_disk_mb: u32,
+    pub max_disk_mb: u32,
     pub max_cores: u16,
+    pub largest_slot_memory_mb: u32,
+    pub largest_slot_disk_mb: u32,
+    pub largest_slot_cores: u32,
     #[serde(with = "humantime_serde")]
     pub interval: Duration,
     #[serde(with = "humantime_serde")]
     pub min_interval: Duration,
+    #[serde(with = "humantime_serde")]
+    pub watch_interval: Duration,
+    pub sweep_new_jobs: bool,
+    #[serde(with = "humantime_serde")]
+    pub tool_timeout: Duration,
     #[serde(with = "humantime_serde")]
     pub pause: Duration,
     pub max_jobs_per_edit: usize,
@@ -47,8 +80,17 @@ impl Default for ApplyConfig {
         Self {
             wall_time: true,
             memory: false,
+            disk: false,
             cores: false,
+            time_limits: Vec::new(),
+            time_limit_margin_percent: 100,
+            write_unread_time: true,
             install_retry: false,
+            rescue_as_retry: false,
+            lower_final_limits: true,
+            enforcement: Enforcement::Assume,
+            max_rescues: 3,
+            note_every_edit: false,
             resize_wmagent: false,
             soft_margin_percent: 0,
             canary_percent: 100,
@@ -56,9 +98,17 @@ impl Default for ApplyConfig {
             max_wall_minutes: 2760,
             min_memory_mb: 50,
             max_memory_mb: 131_072,
+            min_disk_mb: 1,
+            max_disk_mb: 1_048_576,
             max_cores: 64,
+            largest_slot_memory_mb: 0,
+            largest_slot_disk_mb: 0,
+            largest_slot_cores: 0,
             interval: Duration::from_secs(60),
             min_interval: Duration::from_secs(5),
+            watch_interval: Duration::from_secs(1),
+            sweep_new_jobs: false,
+            tool_timeout: Duration::from_secs(120),
             pause: Duration::from_millis(50),
             max_jobs_per_edit: Self::MAX_JOBS_PER_EDIT,
             reread: Duration::from_secs(3600),
@@ -71,6 +121,68 @@ impl ApplyConfig {
     /// An edit names its jobs in one argument, which Linux limits to 128 KiB.
     pub const MAX_JOBS_PER_EDIT: usize = 4000;
 
+    /// The defaults of `jobsizer local`: all the gain that needs no word from the operator to be safe.
+    pub fn for_local() -> Self {
+        Self {
+            memory: true,
+            disk: true,
+            write_unread_time: false,
+            install_retry: true,
+            rescue_as_retry: true,
+            lower_final_limits: false,
+            enforcement: Enforcement::Detect,
+            note_every_edit: true,
+            min_interval: Duration::from_secs(1),
+            watch_interval: Duration::from_millis(500),
+            sweep_new_jobs: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn edits(&self, resource: Resource) -> bool {
+        match resource {
+            Resource::WallTime => self.wall_time,
+            Resource::Cores => self.cores,
+            Resource::Memory => self.memory,
+            Resource::Disk => self.disk,
+        }
+    }
+
+    /// The advice that is applied, in the resource's unit.
+    pub fn bounds(&self, resource: Resource) -> RangeInclusive<u32> {
+        match resource {
+            Resource::WallTime => self.min_wall_minutes..=self.max_wall_minutes,
+            Resource::Cores => 1..=self.max_cores.into(),
+            Resource::Memory => self.min_memory_mb..=self.max_memory_mb,
+            Resource::Disk => self.min_disk_mb..=self.max_disk_mb,
+        }
+    }
+
+    /// Whether any limit that stops a job is edited.
+    pub fn may_cost_a_start(&self) -> bool {
+        self.memory || self.disk || !self.time_limits.is_empty()
+    }
+
+    /// Whether anything depends on the pool's slots.
+    pub fn needs_pool(&self) -> bool {
+        self.may_cost_a_start() || self.cores || !self.write_unread_time
+    }
+
+    pub fn edits_time_limit(&self, attribute: &str) -> bool {
+        self.time_limits.iter().any(|name| name.eq_ignore_ascii_case(attribute))
+    }
+
+    /// `known` are the time requests that the readers know.
+    pub fn check_time_limits(&self, known: &[TimeRequest]) -> Result<()> {
+        for name in &self.time_limits {
+            ensure!(
+                known.iter().any(|time| time.attribute.eq_ignore_ascii_case(name)),
+                "apply.time_limits: the unit of {name:?} is not known; describe it in records.time_requests"
+            );
+        }
+        Ok(())
+    }
+
     pub fn check(&self) -> Result<()> {
         ensure!(self.canary_percent <= 100, "apply.canary_percent is at most 100");
         ensure!(self.soft_margin_percent <= 100, "apply.soft_margin_percent is at most 100");
@@ -82,6 +194,12 @@ impl ApplyConfig {
             (1..=self.max_memory_mb).contains(&self.min_memory_mb),
             "apply.min_memory_mb must be between 1 and apply.max_memory_mb"
         );
+        ensure!(
+            (1..=self.max_disk_mb).contains(&self.min_disk_mb),
+            "apply.min_disk_mb must be between 1 and apply.max_disk_mb"
+        );
+        ensure!((1..=100).contains(&self.max_rescues), "apply.max_rescues must be between 1 and 100");
+        ensure!(!self.tool_timeout.is_zero(), "apply.tool_timeout must be more than 0");
         ensure!(self.max_cores > 0, "apply.max_cores must be at least 1");
         ensure!(
             (1..=Self::MAX_JOBS_PER_EDIT).contains(&self.max_jobs_per_edit),

@@ -50,6 +50,7 @@ impl Planner<'_> {
         // A new core range needs a time to match, with or without advice on time.
         let fallback = if is_resized { self.own_run_time() } else { None };
         let Some(run_time) = advised.or(fallback) else { return Ok(None) };
+        require(own.is_worth_writing, Note::TimeUnread)?;
         require(!own.is_expression, Note::Expression)?;
         require(!own.is_read_by_policy, Note::ReadByPolicy)?;
 

@@ -1,21 +1,60 @@
-//! `doctor` only reads: it creates no topic, writes no message and commits no offset.
+//! `doctor` only reads: it creates no topic, writes no message, commits no offset and edits no job.
 
+use std::net::TcpStream;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use rdkafka::{Message, Offset};
 
+use crate::apply::htcondor::checks;
 use crate::config::Config;
 use crate::files::Origin;
 use crate::files::summary::Summary;
 use crate::kafka::cluster::Cluster;
+use crate::kafka::settings::KafkaConfig;
 use crate::kafka::tail::Tail;
 use crate::kafka::topics::{self, Purpose};
+use crate::records::sources::time_requests;
 use crate::runtime::clock;
 
 const SAMPLE_A_PARTITION: i64 = 100;
 /// A few bad records are routine.
 const MAX_REJECTED_SHARE: f64 = 0.05;
+
+const EXAMPLES: &str = "\
+Examples:
+  jobsizer doctor --htcondor
+  jobsizer doctor --config /etc/jobsizer/jobsizer.toml";
+
+/// Checks the configuration, and this schedd or the brokers, topics and input, and says what to fix
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Check this schedd and its pool in place of Kafka. That is the default where HTCondor is installed and no broker is known
+    #[arg(long)]
+    htcondor: bool,
+}
+
+impl Args {
+    pub fn run(self, config: Config) -> Result<()> {
+        let mut findings = Findings::default();
+        findings.report("configuration", Ok("valid".into()))?;
+        if self.htcondor || (checks::are_tools_installed() && !has_kafka(&config.kafka)) {
+            for check in checks::run(&config.apply, &time_requests::table(&config.records.time_requests)?) {
+                findings.report(check.subject, check.result)?;
+            }
+        } else {
+            check_kafka(config, &mut findings)?;
+        }
+        ensure!(findings.num_problems == 0, "{} to fix", findings.num_problems);
+        Ok(())
+    }
+}
+
+/// Whether a broker was named, or one listens at the default address on this machine.
+fn has_kafka(kafka: &KafkaConfig) -> bool {
+    kafka.brokers != KafkaConfig::default().brokers || TcpStream::connect(&kafka.brokers).is_ok()
+}
 
 #[derive(Default)]
 struct Findings {
@@ -33,10 +72,8 @@ impl Findings {
     }
 }
 
-pub fn run(mut config: Config) -> Result<()> {
+fn check_kafka(mut config: Config, findings: &mut Findings) -> Result<()> {
     config.window.use_service_age();
-    let mut findings = Findings::default();
-    findings.report("configuration", Ok("valid".into()))?;
     let setup = config.kafka_setup();
     let cluster = Cluster::connect(&config.kafka)?;
     let counts = match cluster.partition_counts() {
@@ -67,7 +104,6 @@ pub fn run(mut config: Config) -> Result<()> {
             .map(|controls| controls.iter().filter(|control| control.is_in_force(clock::now_s())).count());
         findings.report("controls", num_in_force.map(|count| format!("{count} in force")))?;
     }
-    ensure!(findings.num_problems == 0, "{} to fix", findings.num_problems);
     Ok(())
 }
 

@@ -71,9 +71,7 @@ enum Command {
     Reset(controls::Reset),
     Freeze(controls::Freeze),
     Status(status::Args),
-    /// Checks the configuration, the brokers, the topics and the input, and says what to fix
-    #[command(after_help = "Example:\n  jobsizer doctor --config /etc/jobsizer/jobsizer.toml")]
-    Doctor,
+    Doctor(doctor::Args),
     Repartition(repartition::Args),
     /// Prints a completion script for a shell
     #[command(after_help = "Example:\n  source <(jobsizer completions bash)")]
@@ -107,7 +105,7 @@ pub fn run() -> Result<()> {
         Command::Reset(args) => args.run(&config),
         Command::Freeze(args) => args.run(&config),
         Command::Status(args) => args.run(&config),
-        Command::Doctor => doctor::run(config),
+        Command::Doctor(args) => args.run(config),
         Command::Repartition(args) => args.run(&config),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -83,7 +83,7 @@ impl Args {
             Target::JobRouter => {
                 super::print(job_router::render(&advice, &config.apply, &config.records, clock::now_s())?)
             }
-            Target::Dirac(args) => args.print(&advice),
+            Target::Dirac(args) => args.print(&advice, config),
             Target::Submit(args) => args.print(&advice, config),
         }
     }
@@ -114,7 +114,7 @@ impl Submit {
 }
 
 impl Dirac {
-    fn print(&self, advice: &KnownAdvice) -> Result<()> {
+    fn print(&self, advice: &KnownAdvice, config: &Config) -> Result<()> {
         ensure!(self.hs06.is_none_or(|score| score.is_finite() && score > 0.0), "--hs06 is a positive number");
         let queue = self.max_cpu_time.zip(self.si00);
         let options = dirac::Options {
@@ -122,6 +122,7 @@ impl Dirac {
             hs06: self.hs06,
             limit_hs06_s: self.cpu_time_limit,
             is_ram_in_gb: self.ram_in_gb,
+            may_lower_ram: config.apply.memory && config.apply.lower_final_limits,
         };
         let mut tasks =
             advice.in_force(clock::now_s()).filter_map(|update| dirac::Task::of(update, &options)).peekable();

@@ -1,5 +1,6 @@
 //! Advice from the updates topic, for the agent and the renderers.
 
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,6 +14,7 @@ use crate::runtime::clock;
 use crate::runtime::stop::Stop;
 
 const WAIT: Duration = Duration::from_millis(200);
+const OPENING_WAIT: Duration = Duration::from_millis(50);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// The whole topic, once.
@@ -45,6 +47,8 @@ pub struct AdviceTopic {
     topic: String,
     reread_after: Duration,
     tail: Option<Tail>,
+    /// Opening waits for the brokers, and the agent must go on rescuing jobs meanwhile.
+    opening: Option<JoinHandle<Result<Tail>>>,
     opened_s: i64,
     advice: KnownAdvice,
     /// Stands in while the topic is being read.
@@ -59,6 +63,7 @@ impl AdviceTopic {
             topic: topic.to_owned(),
             reread_after,
             tail: None,
+            opening: None,
             opened_s: 0,
             advice: KnownAdvice::default(),
             nothing_known: KnownAdvice::default(),
@@ -67,27 +72,49 @@ impl AdviceTopic {
     }
 
     /// Returns whether there is news.
-    fn follow(&mut self) -> Result<bool> {
+    fn follow(&mut self, stop: &Stop) -> Result<bool> {
         // Tombstones do not last, so a reader that was cut off could miss one for ever. The wall
         // clock, unlike a monotonic one, also counts the time that this machine was suspended.
-        if clock::now_s().abs_diff(self.opened_s) > self.reread_after.as_secs() {
-            self.tail = None;
+        if self.tail.is_some() && clock::now_s().abs_diff(self.opened_s) > self.reread_after.as_secs() {
+            self.close();
         }
-        let tail = match &mut self.tail {
-            Some(tail) => tail,
-            closed => {
-                self.advice = KnownAdvice::default();
-                let tail = Tail::open(&self.kafka, &self.topic)?;
-                self.opened_s = clock::now_s();
-                closed.insert(tail)
-            }
+        if self.tail.is_none() {
+            self.try_to_open()?;
+        }
+        let Some(tail) = &mut self.tail else {
+            stop.sleep(OPENING_WAIT);
+            return Ok(false);
         };
         let num_messages = tail.poll(WAIT, |message| {
             take(&mut self.advice, message);
             Ok(())
         })?;
         let was_complete = std::mem::replace(&mut self.advice.is_complete, tail.has_caught_up());
+        self.is_failing = false;
         Ok(self.advice.is_complete && (num_messages > 0 || !was_complete))
+    }
+
+    /// Starts to open the topic, or takes the result of that.
+    fn try_to_open(&mut self) -> Result<()> {
+        if let Some(opening) = self.opening.take_if(|opening| opening.is_finished()) {
+            self.tail = Some(opening.join().expect("opening does not panic")?);
+            self.opened_s = clock::now_s();
+        } else if self.opening.is_none() {
+            let (kafka, topic) = (self.kafka.clone(), self.topic.clone());
+            let rest = if self.is_failing { RETRY_AFTER } else { Duration::ZERO };
+            self.opening = Some(thread::spawn(move || {
+                thread::sleep(rest);
+                Tail::open(&kafka, &topic)
+            }));
+        }
+        Ok(())
+    }
+
+    fn close(&mut self) {
+        self.advice = KnownAdvice::default();
+        // A client may wait for an absent broker as it ends.
+        let tail = self.tail.take();
+        thread::spawn(move || drop(tail));
     }
 }
 
@@ -98,16 +125,14 @@ impl AdviceSource for AdviceTopic {
     }
 
     fn wait_for_news(&mut self, stop: &Stop) -> bool {
-        let news = self.follow();
+        let news = self.follow(stop);
         if let Err(error) = &news {
             if !self.is_failing {
                 tracing::warn!("{error:#}; until that passes, only expired advice is undone");
             }
-            self.tail = None;
-            self.advice = KnownAdvice::default();
-            stop.sleep(RETRY_AFTER);
+            self.is_failing = true;
+            self.close();
         }
-        self.is_failing = news.is_err();
         news.unwrap_or(false)
     }
 }

@@ -131,6 +131,29 @@ tests:
           - exp_labels: {namespace: bad, resource: memory, severity: critical}
             exp_annotations: {summary: 4% of jobs with tuned memory are killed for it.}
 
+  - name: rescues are high when they are many and a large share, and held jobs when they stay
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_agent_rescues_total{instance="bad", resource="memory"}', values: 0+1x70}
+      - {series: 'jobsizer_agent_jobs_edited_total{instance="bad"}', values: 0+2x70}
+      - {series: 'jobsizer_agent_rescues_total{instance="ladder", resource="memory"}', values: 0+1x70}
+      - {series: 'jobsizer_agent_jobs_edited_total{instance="ladder"}', values: 0+15x70}
+      - {series: 'jobsizer_agent_rescues_total{instance="few", resource="memory"}', values: 0x30 3x39}
+      - {series: 'jobsizer_agent_jobs_edited_total{instance="few"}', values: 0x30 3x39}
+      - {series: 'jobsizer_agent_held_jobs{instance="bad"}', values: 4x70}
+      - {series: 'jobsizer_agent_held_jobs{instance="few"}', values: 0x60 4x9}
+    alert_rule_test:
+      - alertname: JobsizerRescuesHigh
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations: {summary: The agent at bad has to rescue many of the jobs that it edits.}
+      - alertname: JobsizerTunedJobsHeld
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations: {summary: "4 edited jobs at bad are on hold at a limit, and stay there."}
+
   - name: an agent is silent when it is down or hangs
     interval: 1m
     input_series:

@@ -89,6 +89,26 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of jobs with tuned {{ $labels.resource }} are killed for it."
 
+      - alert: JobsizerRescuesHigh
+        # Where a rescue is the ladder's retry, some are planned.
+        expr: |
+          sum without (resource) (increase(jobsizer_agent_rescues_total[1h])) > 10
+            and sum without (resource) (increase(jobsizer_agent_rescues_total[1h]))
+              > 0.2 * increase(jobsizer_agent_jobs_edited_total[1h])
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent at {{ $labels.instance }} has to rescue many of the jobs that it edits.
+
+      - alert: JobsizerTunedJobsHeld
+        expr: jobsizer_agent_held_jobs > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} edited jobs at {{ $labels.instance }} are on hold at a limit, and stay there."
+
       - alert: JobsizerAgentSilent
         expr: |
           up{job="jobsizer-agent"} == 0

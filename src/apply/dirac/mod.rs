@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::apply::rules::{memory_on, slowest_on};
 use crate::model::task::{System, TaskKey};
-use crate::model::update::Update;
+use crate::model::update::{PINNED, Update};
 
 /// The range of `CPUTime` that DIRAC accepts unless it is configured otherwise.
 pub const MIN_CPU_TIME_HS06_S: u64 = 100;
@@ -24,6 +24,8 @@ pub struct Options {
     pub hs06: Option<f64>,
     pub limit_hs06_s: u64,
     pub is_ram_in_gb: bool,
+    /// `apply.memory` and `apply.lower_final_limits`: DIRAC retries no job with more.
+    pub may_lower_ram: bool,
 }
 
 /// In DIRAC's own order of operations, whose rounding can cost a queue a whole segment.
@@ -93,7 +95,8 @@ impl Task {
         self.fits = options.queue_hs06_s.map(|queue_hs06_s| segment_hs06_s.max(work_hs06_s) <= queue_hs06_s);
     }
 
-    /// `MaxRAM` kills, so it is the single request and never a rung of the ladder.
+    /// `MaxRAM` kills, so it is the single request and never a rung of the ladder. `MinRAM` decides where a
+    /// job may run, so neither is given to jobs that had none, unless an operator has pinned it.
     fn set_ram(&mut self, update: &Update, max_cores: Option<u16>, options: &Options) {
         let Some((memory, request_mb)) =
             update.sizes.memory.as_ref().and_then(|memory| Some((memory, memory.request_mb?)))
@@ -103,6 +106,18 @@ impl Task {
         let own_cores = update.requested.cores.unwrap_or(1);
         let on_most_mb = max_cores.map_or(0, |cores| memory_on(cores, request_mb, memory, own_cores));
         let ram_mb = on_most_mb.max(request_mb.into()) as u64;
+        match update.requested.memory_mb.map(u64::from) {
+            None if update.policy != PINNED => return self.notes.push("no RAM: the task's jobs ask for none".into()),
+            Some(own_mb) if ram_mb < own_mb && !options.may_lower_ram => {
+                return self.notes.push(format!(
+                    "no RAM: {ram_mb} MB would do in place of {own_mb}, but MaxRAM kills; set apply.memory to lower it"
+                ));
+            }
+            Some(own_mb) => self
+                .notes
+                .push(format!("RAM is for jobs that ask for up to {own_mb} MB; set only the names that they have")),
+            None => {}
+        }
         if options.is_ram_in_gb {
             self.jdl.insert("MaxRAM", ram_mb.div_ceil(1000).max(MIN_RAM_GB));
         } else {
@@ -131,8 +146,13 @@ mod tests {
     use crate::model::sizes::Cores;
     use crate::testing::update;
 
-    const PLAIN: Options =
-        Options { queue_hs06_s: None, hs06: None, limit_hs06_s: MAX_CPU_TIME_HS06_S, is_ram_in_gb: false };
+    const PLAIN: Options = Options {
+        queue_hs06_s: None,
+        hs06: None,
+        limit_hs06_s: MAX_CPU_TIME_HS06_S,
+        is_ram_in_gb: false,
+        may_lower_ram: true,
+    };
 
     fn of_work(work_hs06_s: Option<u64>, options: &Options) -> Task {
         let mut update = update();
@@ -166,9 +186,21 @@ mod tests {
     #[test]
     fn time_is_for_the_fewest_processors_and_ram_for_the_most() {
         let expected = "# wmagent//request/step\n# matched in the segment of 259200 HS06 s\n\
-            # CPUTime allows for 2 processors; on 4 the work is 125550\nCPUTime = 251100;\n\
+            # CPUTime allows for 2 processors; on 4 the work is 125550\n\
+            # RAM is for jobs that ask for up to 8000 MB; set only the names that they have\nCPUTime = 251100;\n\
             MaxNumberOfProcessors = 6;\nMaxRAM = 5250;\nMinNumberOfProcessors = 2;\nMinRAM = 5250;\n";
         assert_eq!(Task::of(&update(), &PLAIN).unwrap().to_string(), expected);
+    }
+
+    #[test]
+    fn ram_is_lowered_only_by_choice_and_never_added() {
+        let max_ram = |own_mb, may_lower_ram| {
+            let mut update = update();
+            update.requested.memory_mb = own_mb;
+            Task::of(&update, &Options { may_lower_ram, ..PLAIN }).unwrap().jdl.get("MaxRAM").copied()
+        };
+        assert_eq!([max_ram(Some(8000), false), max_ram(None, true)], [None, None]);
+        assert_eq!([max_ram(Some(8000), true), max_ram(Some(2000), false)], [Some(5250); 2]);
     }
 
     #[test]

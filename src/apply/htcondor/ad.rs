@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::value::RawValue;
 
+use crate::records::sources::time_requests::TimeRequest;
+
 /// Longer than any request; short enough that an edit fits on a command line.
 const MAX_VALUE_BYTES: usize = 2048;
 
@@ -48,6 +50,25 @@ impl Ad {
     /// A positive literal, rounded up.
     pub fn amount(&self, name: &str) -> Option<u32> {
         self.number(name).filter(|number| *number > 0.0).map(|number| number.ceil() as u32)
+    }
+
+    /// A literal string, without its quotes.
+    pub fn string(&self, name: &str) -> Option<&str> {
+        self.get(name)?.strip_prefix('"')?.strip_suffix('"')
+    }
+
+    /// A literal time request.
+    pub fn minutes(&self, time: &TimeRequest) -> Option<f64> {
+        time.unit.to_minutes(self.get(&time.attribute)?.trim_matches('"'))
+    }
+
+    pub fn status(&self) -> u8 {
+        self.number("JobStatus").unwrap_or(0.0) as u8
+    }
+
+    /// In lower case.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
     }
 
     pub fn is_true(&self, name: &str) -> bool {

@@ -1,48 +1,80 @@
-//! The schedd agent: reconciles idle jobs with the advice.
+//! The schedd agent: rescues the jobs that its values stopped, and reconciles idle jobs with the advice.
 //!
-//! It keeps no state of its own. Each sweep works out what every job should look like from the
-//! job's originals and the advice, and writes the difference.
+//! All that it needs to undo or mend is on the jobs. Each sweep works out what every job should look
+//! like from the job's originals and the advice, and writes the difference.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::edit::{Edit, HELD, IDLE, Purpose};
+use super::editor::Editor;
+use super::findings::Findings;
+use super::ledger::{self, APPLIED, RESCUED_AT, RESCUED_HOLD};
 use super::metrics::Metrics;
 use super::queue::{self, JobId};
-use super::report::{self, Tally};
-use super::sweep::{self, Edit, Purpose, Site, Sweep, Sweeper};
-use super::{constraint, ledger, schedd};
+use super::report::{self, Tally, Voice};
+use super::schedd::Tools;
+use super::site::Site;
+use super::sweep::{self, Scope, Sweeper};
+use super::watch::{REST_FACTOR, Watch};
 use crate::apply::advice::{AdviceSource, KnownAdvice};
+use crate::apply::rescues::Rescues;
 use crate::apply::settings::{ApplyConfig, Mode};
 use crate::records::Reader;
 use crate::records::attr::Attr;
+use crate::records::sources::time_requests::{self, TimeRequest};
 use crate::runtime::clock;
 use crate::runtime::stop::Stop;
 
 /// Bounds on following what policies read. A job whose policy needs more is taken to read everything.
 const MAX_QUERIES: usize = 5;
 const MAX_POLICY_ATTRIBUTES: usize = 500;
+/// A long sweep breaks off this often to rescue.
+const RESCUE_DURING_SWEEP_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Agent {
     config: ApplyConfig,
     mode: Mode,
     reader: Reader,
+    times: Vec<TimeRequest>,
     stop: Stop,
+    tools: Tools,
     metrics: Arc<Metrics>,
+    site: Site,
+    rescues: Rescues,
+    /// Only for an agent that keeps running, and edits.
+    watch: Option<Watch>,
     /// Remembered so that, as a rule, one query is enough.
     policy_attributes: BTreeSet<String>,
-    /// What the last sweep said that still holds, and need not be said again.
-    said: BTreeSet<String>,
+    /// What the latest plan's queries took.
+    query_time: Duration,
+    voice: Voice,
 }
 
 impl Agent {
     /// `reader` must name tasks as the source of the advice does.
     pub fn new(config: ApplyConfig, reader: Reader, mode: Mode, stop: Stop) -> Result<Self> {
-        let metrics = Arc::new(Metrics::new()?);
-        Ok(Self { config, mode, reader, stop, metrics, policy_attributes: BTreeSet::new(), said: BTreeSet::new() })
+        let times = time_requests::table(&reader.config().time_requests)?;
+        config.check_time_limits(&times)?;
+        Ok(Self {
+            tools: Tools::new(config.tool_timeout, stop.clone()),
+            metrics: Arc::new(Metrics::new()?),
+            config,
+            mode,
+            reader,
+            times,
+            stop,
+            site: Site::default(),
+            rescues: Rescues::default(),
+            watch: None,
+            policy_attributes: BTreeSet::new(),
+            query_time: Duration::ZERO,
+            voice: Voice::default(),
+        })
     }
 
     /// Gives the agent's metrics as text, on any thread.
@@ -51,50 +83,64 @@ impl Agent {
         move || metrics.catalogue.to_text()
     }
 
-    /// Sweeps on news and on a timer, until it is asked to stop.
+    /// Sweeps on news and on a timer, and watches the queue in between, until it is asked to stop.
     pub fn run(&mut self, source: &mut dyn AdviceSource) {
-        let config = self.config.clone();
+        if self.mode != Mode::DryRun {
+            let queue_log = self.tools.setting("JOB_QUEUE_LOG").ok().flatten().map(PathBuf::from);
+            self.watch = Some(Watch::new(self.config.watch_interval, queue_log, clock::now_s()));
+        }
         let mut has_news = false;
-        let mut last_sweep: Option<Instant> = None;
-        let started = Instant::now();
+        // Without Kafka there is no news, and there may be expired advice to undo.
+        let mut next_on_timer = Instant::now() + self.config.min_interval.min(self.config.interval);
+        let mut next_on_news = Instant::now();
+        let mut has_swept = false;
         while !self.stop.is_requested() {
-            let is_due = match last_sweep {
-                // Without Kafka there is no news, and there may be expired advice to undo.
-                None => has_news || started.elapsed() >= config.min_interval.min(config.interval),
-                Some(last) => last.elapsed() >= config.interval || (has_news && last.elapsed() >= config.min_interval),
-            };
-            if is_due {
+            if Instant::now() >= next_on_timer || (has_news && Instant::now() >= next_on_news) {
                 self.sweep_and_count(source.current());
-                (last_sweep, has_news) = (Some(Instant::now()), false);
+                let rest = if self.config.sweep_new_jobs { self.query_time * REST_FACTOR } else { Duration::ZERO };
+                next_on_news = Instant::now() + self.config.min_interval.max(rest);
+                next_on_timer = Instant::now() + self.config.interval;
+                (has_news, has_swept) = (false, true);
+            } else if has_swept {
+                // After a rescue, the task's idle jobs may need their own requests back too.
+                let tally = self.look(source);
+                has_news |= tally.rescued + tally.restored > 0;
             }
             has_news |= source.wait_for_news(&self.stop);
         }
     }
 
     pub fn sweep(&mut self, advice: &KnownAdvice) -> Result<Tally> {
-        let site = if advice.in_force(clock::now_s()).next().is_some() { schedd::site()? } else { Site::default() };
-        let plan = self.plan(&format!("JobStatus == {}", sweep::IDLE), advice, &site)?;
-        self.carry_out(&plan)
+        let now_s = clock::now_s();
+        let has_advice = advice.in_force(now_s).next().is_some();
+        self.site.refresh(&self.tools, &self.config, has_advice && self.config.needs_pool())?;
+        self.rescues.forget_old(now_s);
+        let constraint = format!(
+            "JobStatus == {IDLE} || JobStatus == {HELD} && {APPLIED} =!= undefined || {RESCUED_AT} =!= undefined && JobStatus != 3 && JobStatus != 4"
+        );
+        let findings = self.plan(&constraint, advice, Scope::Reconcile)?;
+        self.metrics.describe(advice, &findings, &self.site.pool, now_s);
+        self.voice.say_what_is_new(report::lasting_lines(&findings, self.mode == Mode::DryRun, true));
+        self.carry_out(&findings, true)
     }
 
     /// Held jobs too: once the agent is stopped, nothing would restore them on release.
     pub fn undo(&mut self) -> Result<Tally> {
-        let constraint = format!("{} =!= undefined && JobStatus != 3 && JobStatus != 4", ledger::REVISION);
-        let plan = self.plan(&constraint, &KnownAdvice::complete_and_empty(), &Site::default())?;
-        self.carry_out(&plan)
+        self.site.refresh(&self.tools, &self.config, true)?;
+        let constraint = format!(
+            "({} || JobStatus == {HELD} && {RESCUED_HOLD} =?= (NumHolds ?: -1)) && JobStatus != 3 && JobStatus != 4",
+            ledger::is_on_constraint(&self.times)
+        );
+        let findings = self.plan(&constraint, &KnownAdvice::complete_and_empty(), Scope::Undo)?;
+        self.voice.say_what_is_new(report::lasting_lines(&findings, self.mode == Mode::DryRun, false));
+        self.carry_out(&findings, false)
     }
 
     /// A schedd that is restarting is no reason to stop.
     fn sweep_and_count(&mut self, advice: &KnownAdvice) {
         let start = Instant::now();
         let result = self.sweep(advice);
-        match &result {
-            Ok(tally) if !tally.is_dry_run && tally.edited + tally.restored + tally.refused > 0 => {
-                tracing::info!("{tally}")
-            }
-            Ok(tally) => tracing::debug!("{tally}"),
-            Err(error) => tracing::warn!("sweep failed: {error:#}"),
-        }
+        self.log("sweep", &result);
         if result.is_ok() {
             self.metrics.last_sweep.set(clock::now_s());
         }
@@ -103,77 +149,103 @@ impl Agent {
         self.metrics.sweeps.with_label_values(&[if is_ok { "ok" } else { "failed" }]).inc();
     }
 
-    fn plan(&mut self, constraint: &str, advice: &KnownAdvice, site: &Site) -> Result<Sweep> {
-        let may_share = !self.reader.naming_attributes().any(|name| queue::NUMBERS.map(Attr::name).contains(&name));
-        let mut num_queries = 0;
-        loop {
-            let fetched = &sweep::attributes(&self.reader) | &self.policy_attributes;
-            let queue = queue::parse(&schedd::query(constraint, fetched.iter().map(String::as_str))?, may_share)
-                .context("condor_q")?;
-            num_queries += 1;
-            let (config, now_s) = (&self.config, clock::now_s());
-            let sweeper =
-                Sweeper { config, mode: self.mode, reader: &self.reader, advice, site, fetched: &fetched, now_s };
-            let plan = sweeper.plan(&queue);
-            self.policy_attributes = plan.policy_attributes.iter().take(MAX_POLICY_ATTRIBUTES).cloned().collect();
-            if self.policy_attributes.is_subset(&fetched) || num_queries == MAX_QUERIES {
-                self.metrics.describe(advice, &plan, now_s);
-                return Ok(plan);
+    /// Deals with the jobs that were just held or submitted, if a look at the queue is due.
+    fn look(&mut self, source: &mut dyn AdviceSource) -> Tally {
+        let Some(watch) = &self.watch else { return Tally::default() };
+        let Some(look) = watch.begin(clock::now_s()) else { return Tally::default() };
+        let findings = match self.config.sweep_new_jobs {
+            true => {
+                let constraint = format!("{} || {}", watch.stopped_jobs(), watch.new_jobs());
+                self.plan(&constraint, source.current(), Scope::Reconcile)
             }
+            false => self.plan(&watch.stopped_jobs(), &KnownAdvice::default(), Scope::RescueOnly),
+        };
+        let query_time = self.query_time;
+        let result = findings.and_then(|findings| self.carry_out(&findings, true));
+        self.log("look at the queue", &result);
+        if let Some(watch) = &mut self.watch {
+            watch.end(look, result.is_ok(), query_time);
+        }
+        result.unwrap_or_default()
+    }
+
+    fn log(&mut self, what: &str, result: &Result<Tally>) {
+        match result {
+            Ok(tally) if !tally.is_dry_run && tally.has_acted() => tracing::info!("{tally}"),
+            Ok(tally) => tracing::debug!("{tally}"),
+            Err(_) if self.stop.is_requested() => {}
+            Err(error) => self.voice.warn(what, error),
         }
     }
 
-    fn carry_out(&mut self, plan: &Sweep) -> Result<Tally> {
+    fn plan(&mut self, constraint: &str, advice: &KnownAdvice, scope: Scope) -> Result<Findings> {
+        let may_share = !self.reader.naming_attributes().any(|name| queue::NUMBERS.map(Attr::name).contains(&name));
+        self.query_time = Duration::ZERO;
+        if self.policy_attributes.len() >= MAX_POLICY_ATTRIBUTES {
+            self.policy_attributes.clear();
+        }
+        let mut num_queries = 0;
+        loop {
+            let fetched = &sweep::attributes(&self.reader, &self.times, &self.config) | &self.policy_attributes;
+            let start = Instant::now();
+            let json = self.tools.query(constraint, fetched.iter().map(String::as_str));
+            self.query_time += start.elapsed();
+            self.metrics.query_seconds.inc_by(start.elapsed().as_secs_f64());
+            num_queries += 1;
+
+            let queue = queue::parse(&json?, may_share).context("condor_q")?;
+            let Self { config, mode, reader, times, site, rescues, .. } = self;
+            let now_s = clock::now_s();
+            let sweeper = Sweeper { config, mode: *mode, scope, reader, times, advice, site, fetched: &fetched, now_s };
+            let findings = sweeper.plan(&queue, rescues);
+
+            let room = MAX_POLICY_ATTRIBUTES - self.policy_attributes.len();
+            let missing: Vec<String> = findings.policy_attributes.difference(&fetched).take(room).cloned().collect();
+            if missing.is_empty() || num_queries == MAX_QUERIES {
+                if let Some(watch) = self.watch.as_mut().filter(|_| scope == Scope::Reconcile) {
+                    watch.saw_cluster(findings.highest_cluster);
+                }
+                return Ok(findings);
+            }
+            self.policy_attributes.extend(missing);
+        }
+    }
+
+    /// With `may_break_off`, a long run of edits gives way to rescues.
+    fn carry_out(&mut self, findings: &Findings, may_break_off: bool) -> Result<Tally> {
         let is_dry_run = self.mode == Mode::DryRun;
-        let mut tally = Tally { is_dry_run, seen: plan.num_jobs, running: plan.num_running, ..Tally::default() };
-        let mut lasting = report::note_lines(plan);
-        for (edit, tasks) in &plan.edits {
-            let lines = tasks.iter().map(|(task, jobs)| report::edit_line(task, jobs.len(), edit));
+        let mut tally =
+            Tally { is_dry_run, seen: findings.num_jobs, running: findings.num_running, ..Tally::default() };
+        let mut last_rescue = Instant::now();
+        for (edit, tasks) in &findings.edits {
             let mut jobs: Vec<JobId> = tasks.values().flatten().copied().collect();
             jobs.sort_unstable();
-            let num_done = if is_dry_run { jobs.len() } else { self.edit(edit, &jobs, &mut tally)? };
-            *(if edit.purpose == Purpose::Restore { &mut tally.restored } else { &mut tally.edited }) += num_done;
             if is_dry_run {
-                lasting.extend(lines);
-            } else if num_done > 0 {
-                lines.for_each(say);
+                *tally.done(edit.purpose) += jobs.len();
+                continue;
+            }
+            if may_break_off && edit.purpose >= Purpose::Restore && last_rescue.elapsed() >= RESCUE_DURING_SWEEP_EVERY {
+                tally.rescued += self.rescue_now()?;
+                last_rescue = Instant::now();
+            }
+            if self.edit(edit, &jobs, &mut tally)? > 0 {
+                tasks.iter().for_each(|(task, jobs)| report::say(report::edit_line(task, jobs.len(), edit)));
             }
         }
-        lasting.difference(&self.said).for_each(say);
-        self.said = lasting;
         Ok(tally)
     }
 
-    /// Returns the number of jobs that were changed.
-    fn edit(&self, edit: &Edit, jobs: &[JobId], tally: &mut Tally) -> Result<usize> {
-        let (config, metrics) = (&self.config, &self.metrics);
-        let mut num_done = 0;
-        for jobs in jobs.chunks(config.max_jobs_per_edit) {
-            if !self.stop.sleep(config.pause) {
-                break;
-            }
-            let outcome = schedd::edit(&constraint::of(edit, jobs), &edit.changes, jobs.len())?;
-            if outcome.num_refused > 0 && tally.refused == 0 {
-                tracing::warn!(
-                    jobs = outcome.num_refused,
-                    said = outcome.complaint,
-                    "the schedd refused an edit; the agent must run as the jobs' owner or a queue super user"
-                );
-            }
-            let num_missed = jobs.len().saturating_sub(outcome.num_edited + outcome.num_refused);
-            let done = if edit.purpose == Purpose::Restore { &metrics.restored } else { &metrics.edited };
-            done.inc_by(outcome.num_edited as u64);
-            metrics.refused.inc_by(outcome.num_refused as u64);
-            metrics.missed.inc_by(num_missed as u64);
-            num_done += outcome.num_edited;
-            tally.refused += outcome.num_refused;
-            tally.missed += num_missed;
-        }
-        Ok(num_done)
+    /// Returns the number of jobs that were rescued.
+    fn rescue_now(&mut self) -> Result<usize> {
+        let Some(constraint) = self.watch.as_ref().map(Watch::stopped_jobs) else { return Ok(0) };
+        let sweeps_query_time = self.query_time;
+        let findings = self.plan(&constraint, &KnownAdvice::default(), Scope::RescueOnly)?;
+        self.query_time = sweeps_query_time;
+        Ok(self.carry_out(&findings, false)?.rescued)
     }
-}
 
-/// A reader that has gone must not end an undo half-way, so a failure to print is ignored.
-fn say(line: impl std::fmt::Display) {
-    let _ = writeln!(io::stdout(), "{line}");
+    fn edit(&self, edit: &Edit, jobs: &[JobId], tally: &mut Tally) -> Result<usize> {
+        Editor { tools: &self.tools, config: &self.config, metrics: &self.metrics, stop: &self.stop }
+            .make(edit, jobs, tally)
+    }
 }

@@ -7,13 +7,22 @@
 //! does not enter nested ads or strings. So the jobs stand in the one and the guard in the other.
 
 use super::ad::quote;
-use super::ledger::Change;
+use super::edit::{Edit, HELD, Hold};
+use super::ledger::{Change, RESCUED_HOLD};
 use super::queue::JobId;
-use super::sweep::Edit;
 
 /// `jobs` are sorted.
 pub fn of(edit: &Edit, jobs: &[JobId]) -> String {
     format!("{} && eval({})", is_among(jobs), quote(&guard(edit)))
+}
+
+/// Those of `jobs` that are still in `hold`, and have been given their own requests back during it.
+pub fn to_release(hold: Hold, jobs: &[JobId]) -> String {
+    format!("{} && JobStatus == {HELD}{} && {RESCUED_HOLD} =?= {}", is_among(jobs), is_in(hold), hold.number)
+}
+
+fn is_in(hold: Hold) -> String {
+    format!(" && HoldReasonCode =?= {} && (NumHolds ?: 0) == {}", hold.code, hold.number)
 }
 
 fn is_among(jobs: &[JobId]) -> String {
@@ -35,7 +44,7 @@ fn guard(edit: &Edit) -> String {
         Some(text) => format!(" && unparse({}) =?= [seen = {text}; text = unparse(seen)].text", change.name),
         None => format!(" && isUndefined({})", change.name),
     });
-    let unchanged: String = unchanged.collect();
+    let unchanged: String = unchanged.chain(edit.release.map(is_in)).collect();
     format!("JobStatus == {} && (NumJobStarts ?: 0) == {}{unchanged}", edit.status, edit.num_starts)
 }
 

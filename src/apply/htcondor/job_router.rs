@@ -8,10 +8,12 @@ use std::fmt::Write;
 use anyhow::{Context, Result, ensure};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::ledger::{ABSENT, APPLIED, ESTIMATE, EXPIRES, REVISION, USER_EDITED, applied_entry, original_name};
+use super::describe::OPT_OUT;
+use super::ledger::{ABSENT, APPLIED, ESTIMATE, EXPIRES, NOTE, REVISION, USER_EDITED, applied_entry, original_name};
 use super::policies::{LEAVES, POLICIES};
 use super::values::growing;
 use crate::apply::advice::KnownAdvice;
+use crate::apply::job::Overrun;
 use crate::apply::rules::{self, UsualRequest, is_in_canary};
 use crate::apply::settings::ApplyConfig;
 use crate::model::resource::Resource;
@@ -93,7 +95,9 @@ fn wall_time(update: &Update, config: &ApplyConfig) -> Option<Lowering> {
 fn memory(update: &Update, config: &ApplyConfig) -> Option<Lowering> {
     let memory = update.sizes.memory.as_ref()?;
     let name = memory_name(update.system);
-    let amount = rules::usable_request_mb(update, config).ok()??;
+    let amount = rules::usable_request_mb(Resource::Memory, update, config).ok()??;
+    // No agent runs beside the routes, so nothing would rescue the job.
+    rules::may_lower_limit(Overrun::Final, config).ok()?;
     let values = vec![(name, amount.to_string())];
     Some(Lowering {
         label: "memory",
@@ -113,6 +117,7 @@ fn route(update: &Update, is_task: &str, lowering: &Lowering, advice: &KnownAdvi
     let mut conditions = vec![
         is_task.to_owned(),
         format!("{witness} =!= {amount} && isUndefined({USER_EDITED}) && {IS_FIRST_ATTEMPT_AT_PAYLOAD}"),
+        format!("({OPT_OUT} ?: false) =?= false"),
         format!("({} > {amount}) =?= true", original(name)),
     ];
     conditions.extend(lowering.at_cores.map(|cores| format!("RequestCpus =?= {cores}")));
@@ -134,6 +139,14 @@ fn route(update: &Update, is_task: &str, lowering: &Lowering, advice: &KnownAdvi
         writeln!(edits, "  EVALSET {saved} {saved} ?: ({name} ?: {ABSENT})\n  SET {name} {value}")?;
         let other_entries = format!("replaceAll(\"(^| ){name}=[^ ]*\", {APPLIED} ?: \"\", \"\")");
         writeln!(edits, "  EVALSET {APPLIED} strcat({other_entries}, \" {entry}\")")?;
+    }
+    if lowering.label == "memory" {
+        let why = "because of what earlier jobs of its task needed";
+        let from = original_name(name);
+        writeln!(
+            edits,
+            "  EVALSET {NOTE} strcat(\"jobsizer lowered memory from \", {from}, \" to {amount} MB, {why}.\")"
+        )?;
     }
     // The router evaluates this twice: to pick candidates, when the job is TARGET and `unparse`
     // finds nothing, and then on the job itself, which decides.

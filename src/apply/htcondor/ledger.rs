@@ -5,11 +5,17 @@
 //! Each attribute of an edit costs the schedd a scan of its queue, so the record has few.
 
 use super::ad::{Ad, Assignment, is_portable, quote, words};
+use crate::model::resource::Resource;
+use crate::records::sources::time_requests::TimeRequest;
 
 pub const APPLIED: &str = "JobSizerApplied";
 pub const REVISION: &str = "JobSizerRevision";
 pub const EXPIRES: &str = "JobSizerExpires";
 pub const ADVICE: &str = "JobSizerAdvice";
+pub const NOTE: &str = "JobSizerNote";
+pub const RESCUED_AT: &str = "JobSizerRescuedAt";
+/// The job's `NumHolds` at its rescue. Only that hold may be released.
+pub const RESCUED_HOLD: &str = "JobSizerRescuedHold";
 pub const MEMORY_LIMIT: &str = "JobSizerMemoryLimit";
 pub const USER_EDITED: &str = "JobSizerUserEdited";
 pub const ESTIMATE: &str = "EstimatedWallTimeMins";
@@ -19,8 +25,22 @@ pub const RETRY_BODY: &str = "TransformBody_RequestMemory";
 pub const ABSENT: &str = "\"undefined\"";
 const ORIGINAL: &str = "JobSizerOriginal";
 
-/// Every attribute of the user's that the agent may write.
-const TUNED: [&str; 13] = [
+/// Holds the value of ours that a rescued job was held under. It outlasts an undo.
+pub struct RescueMark {
+    pub resource: Resource,
+    pub name: &'static str,
+    /// Its units in one of the resource's.
+    pub per_unit: u32,
+}
+
+pub const RESCUED: [RescueMark; 3] = [
+    RescueMark { resource: Resource::Memory, name: "JobSizerRescuedMemory", per_unit: 1 },
+    RescueMark { resource: Resource::Disk, name: "JobSizerRescuedDisk", per_unit: 1024 },
+    RescueMark { resource: Resource::WallTime, name: "JobSizerRescuedTime", per_unit: 1 },
+];
+
+/// Every attribute of the user's that the agent may write, beside sites' time requests.
+const TUNED: [&str; 14] = [
     "MaxWallTimeMins",
     ESTIMATE,
     "OriginalMaxWallTimeMins",
@@ -34,6 +54,7 @@ const TUNED: [&str; 13] = [
     "MaxCores",
     "ExtraMemory",
     "WMCore_ResizeJob",
+    "RequestDisk",
 ];
 /// Most jobs lack these, and no reader takes a request from them, so their absence is not saved.
 const USUALLY_ABSENT: [&str; 3] = [ESTIMATE, RETRY, RETRY_BODY];
@@ -49,9 +70,43 @@ pub fn applied_entry(name: &str, text: &str) -> String {
     format!("{name}={}", squeezed(text))
 }
 
-pub fn attributes() -> impl Iterator<Item = String> {
-    let tuned = TUNED.into_iter().flat_map(|name| [name.to_owned(), original_name(name)]);
-    tuned.chain(MARKS.into_iter().chain([USER_EDITED]).map(str::to_owned))
+fn tuned(times: &[TimeRequest]) -> impl Iterator<Item = &str> + Clone {
+    let sites = times.iter().map(|time| time.attribute.as_str());
+    sites.filter(|name| !TUNED.iter().any(|known| known.eq_ignore_ascii_case(name))).chain(TUNED)
+}
+
+/// What the agent may write.
+fn written(times: &[TimeRequest]) -> impl Iterator<Item = String> {
+    let own =
+        MARKS.into_iter().chain([NOTE, USER_EDITED, RESCUED_AT, RESCUED_HOLD]).chain(RESCUED.map(|mark| mark.name));
+    tuned(times).flat_map(|name| [name.to_owned(), original_name(name)]).chain(own.map(str::to_owned))
+}
+
+/// What a [`Ledger`] reads.
+pub fn attributes(times: &[TimeRequest]) -> impl Iterator<Item = String> {
+    written(times).chain(tuned(times).map(unrounded_name))
+}
+
+/// Where the schedd keeps the value that it was given, if `SCHEDD_ROUND_ATTR` makes it round one.
+fn unrounded_name(name: &str) -> String {
+    format!("{name}_RAW")
+}
+
+/// Any of these shows an edit. An older agent's undo clears the revision, and leaves the originals that it does not know.
+fn witnesses(times: &[TimeRequest]) -> impl Iterator<Item = String> {
+    let newer = times.iter().map(|time| time.attribute.as_str()).chain(["RequestDisk"]);
+    newer.map(original_name).chain([REVISION.to_owned()])
+}
+
+/// Whether there is anything to undo on the job.
+pub fn is_on(ad: &Ad, times: &[TimeRequest]) -> bool {
+    witnesses(times).any(|name| ad.get(&name).is_some()) || (ad.get(NOTE).is_some() && ad.get(RESCUED_AT).is_none())
+}
+
+/// The same as a constraint.
+pub fn is_on_constraint(times: &[TimeRequest]) -> String {
+    let tests: String = witnesses(times).map(|name| format!("{name} =!= undefined || ")).collect();
+    format!("{tests}{NOTE} =!= undefined && {RESCUED_AT} =?= undefined")
 }
 
 /// `None` is `undefined`.
@@ -69,35 +124,40 @@ impl Change {
 
     /// Whether it only keeps the record of the other changes.
     pub fn is_bookkeeping(&self) -> bool {
-        self.name.starts_with(ORIGINAL) || [APPLIED, REVISION, EXPIRES].contains(&self.name.as_str())
+        self.name.starts_with(ORIGINAL)
+            || [APPLIED, REVISION, EXPIRES, NOTE, RESCUED_AT, RESCUED_HOLD].contains(&self.name.as_str())
     }
 }
 
 pub struct Ledger<'a> {
-    current: &'a Ad,
+    pub current: &'a Ad,
+    /// The same, with each value as it was set, before the schedd rounded it.
+    pub as_set: Ad,
     /// The job as it would be had the agent never seen it.
     pub original: Ad,
     /// HTCondor has moved the job up the agent's ladder.
     pub is_climbing: bool,
+    times: &'a [TimeRequest],
 }
 
 impl<'a> Ledger<'a> {
-    pub fn of(current: &'a Ad) -> Self {
-        let is_climbing = is_climbing(current);
-        let mut original = current.clone();
-        for name in TUNED {
+    pub fn of(current: &'a Ad, times: &'a [TimeRequest]) -> Self {
+        let as_set = without_rounding(current, times);
+        let is_climbing = is_climbing(&as_set);
+        let mut original = as_set.clone();
+        for name in tuned(times) {
             let saved_name = original_name(name);
-            let (saved, applied) = (current.get(&saved_name), applied(current, name));
+            let (saved, applied) = (as_set.get(&saved_name), applied(&as_set, name));
             if saved.is_none() && applied.is_none() {
                 continue;
             }
             let saved = saved.filter(|saved| *saved != ABSENT).map(str::to_owned);
             if is_climbing && name == "RequestMemory" {
                 // The job has shown that it needs more than the rung before.
-                if current.number(name) <= current.number(&saved_name) {
+                if as_set.number(name) <= as_set.number(&saved_name) {
                     original.set(name, saved);
                 }
-            } else if applied.is_none() || current.get(name).map(squeezed).as_deref() == applied {
+            } else if applied.is_none() || as_set.get(name).map(squeezed).as_deref() == applied {
                 original.set(name, saved);
             } else {
                 original.set(USER_EDITED, Some(quote(name)));
@@ -105,7 +165,33 @@ impl<'a> Ledger<'a> {
             original.set(&saved_name, None);
         }
         MARKS.iter().for_each(|name| original.set(name, None));
-        Self { current, original, is_climbing }
+        if current.get(RESCUED_AT).is_none() {
+            original.set(NOTE, None);
+        }
+        Self { current, as_set, original, is_climbing, times }
+    }
+
+    /// Gives a climbing job its own memory back, unless it has outgrown a rung at least as large.
+    pub fn drop_unproven_rung(&mut self) {
+        let saved_name = original_name("RequestMemory");
+        let (own_mb, rung_mb) = (self.as_set.amount(&saved_name), self.as_set.amount("RequestMemory"));
+        let ladder = ["RequestMemory", RETRY_BODY].into_iter().filter_map(|name| applied(&self.as_set, name));
+        let mut rungs_mb = ladder.flat_map(words).filter_map(|word| word.parse::<u32>().ok());
+        if self.is_climbing && own_mb.is_some() && !rungs_mb.any(|mb| (own_mb..rung_mb).contains(&Some(mb))) {
+            self.original.set("RequestMemory", self.as_set.get(&saved_name).map(str::to_owned));
+        }
+    }
+
+    /// Takes a job that has climbed past `largest_mb` down to that, or to its own request if that is
+    /// more. Returns whether it had.
+    pub fn cap_rung(&mut self, largest_mb: u32) -> bool {
+        let own_mb = self.as_set.amount(&original_name("RequestMemory")).unwrap_or(0);
+        let ceiling_mb = largest_mb.max(own_mb);
+        let is_beyond = self.is_climbing && self.as_set.amount("RequestMemory") > Some(ceiling_mb);
+        if is_beyond {
+            self.original.set("RequestMemory", Some(ceiling_mb.to_string()));
+        }
+        is_beyond
     }
 
     /// A user has overridden the agent, now or earlier.
@@ -119,7 +205,7 @@ impl<'a> Ledger<'a> {
         for Assignment { name, text: value } in values {
             let name = name.as_str();
             let original = self.original.get(name);
-            if TUNED.contains(&name) && original != Some(value) {
+            if tuned(self.times).any(|tuned| tuned == name) && original != Some(value) {
                 let absent = (!USUALLY_ABSENT.contains(&name)).then_some(ABSENT);
                 wanted.set(&original_name(name), original.or(absent).map(str::to_owned));
                 applied.push(applied_entry(name, value));
@@ -128,12 +214,28 @@ impl<'a> Ledger<'a> {
         }
         wanted.set(APPLIED, (!applied.is_empty()).then(|| quote(&applied.join(" "))));
         let change = |name: String| {
-            let (from, to) = (self.current.get(&name), wanted.get(&name));
+            let (from, to) = (self.as_set.get(&name), wanted.get(&name));
             let is_same = from == to || from.map(squeezed) == to.map(squeezed);
-            (!is_same).then(|| Change { from: from.map(str::to_owned), to: to.map(str::to_owned), name })
+            // The edit is guarded by what the schedd shows.
+            let from = self.current.get(&name).map(str::to_owned);
+            (!is_same).then(|| Change { from, to: to.map(str::to_owned), name })
         };
-        attributes().filter_map(change).collect()
+        written(self.times).filter_map(change).collect()
     }
+}
+
+fn without_rounding(current: &Ad, times: &[TimeRequest]) -> Ad {
+    let mut as_set = current.clone();
+    for name in tuned(times) {
+        let unrounded_name = unrounded_name(name);
+        // The schedd only rounds up, and leaves the unrounded value behind when it stops rounding.
+        let is_rounded =
+            current.number(&unrounded_name).is_some_and(|unrounded| Some(unrounded) < current.number(name));
+        if is_rounded && current.get(name) != applied(current, name) {
+            as_set.set(name, current.get(&unrounded_name).map(str::to_owned));
+        }
+    }
+    as_set
 }
 
 /// The schedd spaces an expression in its own way, and a quote inside a string would need escaping.

@@ -1,13 +1,17 @@
 //! What a sweep found and did, in words.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::io::{self, Write};
 
-use strum::EnumMessage;
+use strum::{EnumMessage, IntoEnumIterator};
 
-use super::sweep::{Edit, Purpose, Sweep};
+use super::edit::{Edit, Purpose};
+use super::findings::Findings;
 use crate::apply::rules::Note;
+use crate::model::resource::Resource;
 use crate::model::words::counted;
+use crate::runtime::logging::Throttle;
 
 /// Counts of jobs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,9 +20,24 @@ pub struct Tally {
     pub seen: usize,
     pub edited: usize,
     pub restored: usize,
+    pub rescued: usize,
     pub refused: usize,
     pub missed: usize,
     pub running: usize,
+}
+
+impl Tally {
+    pub(super) fn done(&mut self, purpose: Purpose) -> &mut usize {
+        match purpose {
+            Purpose::Rescue(_) => &mut self.rescued,
+            Purpose::Restore => &mut self.restored,
+            Purpose::Advise => &mut self.edited,
+        }
+    }
+
+    pub(super) fn has_acted(&self) -> bool {
+        self.edited + self.restored + self.rescued + self.refused > 0
+    }
 }
 
 impl fmt::Display for Tally {
@@ -29,6 +48,7 @@ impl fmt::Display for Tally {
             false => write!(f, "{seen}: {edited} edited, {restored} restored")?,
         }
         let others = [
+            (self.rescued, if self.is_dry_run { "to rescue" } else { "rescued" }),
             (self.refused, "refused"),
             (self.missed, "started or changed meanwhile"),
             (self.running, "running and left as they are"),
@@ -37,12 +57,45 @@ impl fmt::Display for Tally {
     }
 }
 
+/// Something that stays true from one sweep to the next.
+pub struct Line {
+    /// The same for two lines that say the same but for a count.
+    subject: String,
+    text: String,
+}
+
+/// Says each lasting thing once, for as long as it lasts.
+#[derive(Default)]
+pub struct Voice {
+    said: BTreeSet<String>,
+    warnings: BTreeMap<String, Throttle>,
+}
+
+impl Voice {
+    pub fn say_what_is_new(&mut self, lines: Vec<Line>) {
+        lines.iter().filter(|line| !self.said.contains(&line.subject)).for_each(|line| say(&line.text));
+        self.said = lines.into_iter().map(|line| line.subject).collect();
+    }
+
+    pub fn warn(&mut self, what: &str, error: &anyhow::Error) {
+        if self.warnings.entry(what.to_owned()).or_default().allows() {
+            tracing::warn!("{what} failed: {error:#}");
+        }
+    }
+}
+
+/// A reader that has gone must not end an undo half-way, so a failure to print is ignored.
+pub fn say(line: impl fmt::Display) {
+    let _ = writeln!(io::stdout(), "{line}");
+}
+
 pub fn edit_line(task: &str, num_jobs: usize, edit: &Edit) -> String {
-    let text = |value: &Option<String>| value.as_deref().unwrap_or("undefined").replace(char::is_control, "; ");
+    let text = |value: &Option<String>| one_line(value.as_deref().unwrap_or("undefined"));
     let changes = edit.changes.iter().filter(|change| !change.is_bookkeeping());
     let changes: String =
         changes.map(|change| format!("\n  {}: {} -> {}", change.name, text(&change.from), text(&change.to))).collect();
     let verb = match edit.purpose {
+        Purpose::Rescue(_) => "rescue",
         Purpose::Restore => "restore",
         Purpose::Advise if changes.is_empty() => "renew",
         Purpose::Advise => "edit",
@@ -51,9 +104,65 @@ pub fn edit_line(task: &str, num_jobs: usize, edit: &Edit) -> String {
     format!("{task}: {verb} {}{advice}{changes}", counted(num_jobs, "job"))
 }
 
-pub fn note_lines(sweep: &Sweep) -> BTreeSet<String> {
-    let line = |((task, note), num_jobs): (&(String, Note), &usize)| {
-        format!("{task}: {}: {}", counted(*num_jobs, "job"), note.get_message().expect("every note has a message"))
-    };
-    sweep.notes.iter().map(line).collect()
+/// The notes and, for a dry run, the edits. If it `has_advice` to weigh, a dry run also gives the
+/// evidence, the tasks that get nothing, and the total.
+pub fn lasting_lines(findings: &Findings, is_dry_run: bool, has_advice: bool) -> Vec<Line> {
+    let whole = |text: String| Line { subject: text.clone(), text };
+    let mut lines = Vec::new();
+    if is_dry_run {
+        lines.extend(planned_edits(findings).map(whole));
+    }
+    for (name, task) in &findings.tasks {
+        let notes = task.notes.iter().filter(|(note, _)| !note.is_of_the_pool());
+        let mut remarks: Vec<(String, usize)> = notes.map(|(note, count)| (message(*note).into(), *count)).collect();
+        if is_dry_run && has_advice {
+            remarks.extend(task.unadvised.iter().map(|(why, count)| (format!("no change: {}", one_line(why)), *count)));
+        }
+        for (remark, num_jobs) in remarks {
+            let text = format!("{name}: {}: {remark}", counted(num_jobs, "job"));
+            lines.push(Line { subject: format!("{name}: {remark}"), text });
+        }
+    }
+    let of_the_pool = Note::iter().filter(|note| note.is_of_the_pool() && findings.num_noted(*note) > 0);
+    lines.extend(of_the_pool.map(|note| whole(message(note).into())));
+    if is_dry_run && has_advice {
+        lines.push(whole(total(findings)));
+    }
+    lines
+}
+
+fn planned_edits(findings: &Findings) -> impl Iterator<Item = String> {
+    let mut lines = BTreeSet::new();
+    for (edit, tasks) in &findings.edits {
+        for (task, jobs) in tasks {
+            let evidence = findings.tasks[task].evidence.iter().filter(|_| edit.purpose == Purpose::Advise);
+            let evidence: String = evidence.map(|reason| format!("\n  evidence on {}", one_line(reason))).collect();
+            lines.insert(edit_line(task, jobs.len(), edit) + &evidence);
+        }
+    }
+    lines.into_iter()
+}
+
+fn total(findings: &Findings) -> String {
+    if findings.edits.is_empty() {
+        return match findings.num_idle {
+            0 => "nothing to do: no job is idle".into(),
+            count => format!("nothing to do: no change is needed for {}", counted(count, "idle job")),
+        };
+    }
+    let amounts = Resource::iter().filter(|resource| findings.freed[*resource] != 0).map(|resource| {
+        let (freed, entry) = (findings.freed[resource], resource.entry());
+        format!("{} {} {} {}", freed.abs(), entry.unit, if freed > 0 { "less" } else { "more" }, entry.noun)
+    });
+    let amounts: Vec<String> = amounts.collect();
+    let jobs = format!("in all, {} would change", counted(findings.num_planned(), "job"));
+    if amounts.is_empty() { jobs } else { format!("{jobs}, and ask for {}", amounts.join(" and ")) }
+}
+
+fn message(note: Note) -> &'static str {
+    note.get_message().expect("every note has a message")
+}
+
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, "; ")
 }

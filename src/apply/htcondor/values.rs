@@ -7,6 +7,7 @@ use super::describe::{has_memory_formula, memory_attribute, wall_attribute};
 use super::ledger::{ESTIMATE, MEMORY_LIMIT, RETRY, RETRY_BODY};
 use crate::apply::job::{CoreRange, Job};
 use crate::apply::plan::{GrowingMinutes, Plan, SpacePlan, WallPlan};
+use crate::records::sources::time_requests::{FLAVOURS, TimeRequest, TimeUnit};
 
 #[derive(Clone, Debug, Default)]
 pub struct Values(pub Vec<Assignment>);
@@ -18,15 +19,23 @@ pub fn growing(minutes: u32, cap: impl Display) -> String {
 
 impl Values {
     /// `ad` is the job as it was submitted.
-    pub fn of(plan: &Plan, job: &Job, ad: &Ad) -> Self {
+    pub fn of(plan: &Plan, job: &Job, ad: &Ad, times: &[TimeRequest]) -> Self {
         let mut values = Self::default();
         if let Some(wall) = &plan.wall {
             values.set_wall(wall, ad);
         }
+        for planned in &plan.site_times {
+            for time in times.iter().filter(|time| time.attribute == planned.name) {
+                values.set(&time.attribute, in_unit(planned.minutes, time.unit));
+            }
+        }
+        if let Some(disk) = &plan.disk {
+            values.set("RequestDisk", u64::from(disk.first_mb()) * 1024);
+        }
         let mut memory_mb = job.memory.mb;
         match &plan.memory {
             Some(SpacePlan::Ladder { rungs_mb }) => values.set_ladder(rungs_mb),
-            Some(SpacePlan::Single { mb }) => {
+            Some(SpacePlan::Single { mb } | SpacePlan::FirstTry { mb }) => {
                 memory_mb = Some(*mb);
                 // A resized plain job's memory is part of the formula that is set below.
                 if plan.cores.is_none() || has_memory_formula(ad) {
@@ -99,4 +108,18 @@ fn slope(range: &CoreRange, own_cores: u16) -> String {
         return range.added_core_mb.to_string();
     }
     format!("(RequestCpus > {own_cores} ? {} : 0)", range.added_core_mb)
+}
+
+/// Never less than `minutes`.
+fn in_unit(minutes: u32, unit: TimeUnit) -> String {
+    match unit {
+        TimeUnit::Seconds => (u64::from(minutes) * 60).to_string(),
+        TimeUnit::Minutes => minutes.to_string(),
+        TimeUnit::Hours => minutes.div_ceil(60).to_string(),
+        TimeUnit::Flavour => {
+            let [.., longest] = FLAVOURS;
+            let (name, _) = FLAVOURS.into_iter().find(|(_, length)| *length >= minutes).unwrap_or(longest);
+            quote(name)
+        }
+    }
 }

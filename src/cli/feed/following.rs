@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Args, create_topic};
-use crate::apply::htcondor::schedd;
+use crate::apply::htcondor::schedd::Tools;
 use crate::config::Config;
 use crate::files::follow::{Destination, Follower, Positions, State};
 use crate::files::summary::Summary;
@@ -30,6 +30,7 @@ struct Feed<'a> {
     args: &'a Args,
     topic: &'a str,
     reader: Reader,
+    tool_timeout: Duration,
     follower: Follower,
     cluster: Cluster,
     outbox: Outbox,
@@ -52,6 +53,7 @@ pub fn run(args: &Args, config: &Config, topic: &str) -> Result<()> {
         args,
         topic,
         reader: config.reader()?,
+        tool_timeout: config.apply.tool_timeout,
         follower,
         cluster: Cluster::connect(&config.kafka)?,
         outbox: Outbox::new(&config.kafka, stop.clone())?,
@@ -144,12 +146,14 @@ impl Feed<'_> {
 
     /// Asks the schedd on a thread of its own, so that a slow one delays neither the history nor the exit.
     fn start_snapshots(&self, interval: Duration, stop: Stop) -> Receiver<String> {
+        let tools = Tools::new(self.tool_timeout, stop.clone());
         let (snapshot_tx, snapshot_rx) = sync_channel(0);
         let (reader, failures) = (self.reader.clone(), self.metrics.snapshot_failures.clone());
         std::thread::spawn(move || {
             loop {
-                match schedd::query(SNAPSHOT_CONSTRAINT, reader.job_ad_attributes()) {
+                match tools.query(SNAPSHOT_CONSTRAINT, reader.job_ad_attributes()) {
                     Ok(json) => drop(snapshot_tx.send(json)),
+                    Err(_) if stop.is_requested() => {}
                     Err(error) => {
                         failures.inc();
                         tracing::warn!("no snapshots this time: {error:#}");

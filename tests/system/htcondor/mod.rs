@@ -3,6 +3,8 @@
 
 mod edits;
 mod following;
+mod harm;
+mod one_schedd;
 mod router;
 mod runs;
 mod submit_lines;
@@ -12,10 +14,15 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Pool, eventually, stdout_of};
+use crate::harness::{Pool, Process, eventually, stdout_of};
 
 /// Keeps a job in the queue.
 const IDLE: &str = "requirements = false";
+/// Keeps a job from starting before it is edited.
+const WAIT: &str = "+Go = false\nrequirements = MY.Go";
+const ENDED: &str = "JobStatus ExitCode NumJobStarts";
+const ENFORCE_MEMORY: &str = "use POLICY : Hold_If_Memory_Exceeded";
+const MEMORY: &str = "--set=apply.memory=true";
 const EDIT: [&str; 6] = ["apply", "--once", "--mode", "edit", "--updates", "updates.jsonl"];
 const ALL_SWITCHES: [&str; 3] = ["--set=apply.memory=true", "--set=apply.cores=true", "--set=apply.install_retry=true"];
 /// Pairs that differ only in case, or in what careless quoting would make of the first.
@@ -85,6 +92,25 @@ impl Pool {
     #[track_caller]
     fn jobsizer(&self, args: &[&str]) -> String {
         stdout_of(&mut self.command(args))
+    }
+
+    /// An agent that edits, and keeps running.
+    fn start_agent(&self, args: &[&str]) -> Process {
+        let always = ["apply", "--mode", "edit", "--set=apply.listen=127.0.0.1:0", "--set=apply.min_interval=200ms"];
+        Process::spawn(self.command(&[&always, args].concat()), &self.dir.join("agent"))
+    }
+
+    /// Those that were submitted with [`WAIT`].
+    fn start_waiting_jobs(&self) {
+        self.tool("condor_qedit", &["-constraint", "true", "Go", "true"]);
+        self.tool("condor_reschedule", &[]);
+    }
+
+    #[track_caller]
+    fn edit_and_start(&self, switches: &[&str]) -> String {
+        let output = self.jobsizer(&[&EDIT, switches].concat());
+        self.start_waiting_jobs();
+        output
     }
 
     /// The key of a plain job with this batch name.

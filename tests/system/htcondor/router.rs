@@ -8,7 +8,7 @@ fn rendered_routes_edit_their_own_jobs_follow_new_advice_and_can_be_undone() {
     let submit = |lines: &str| pool.submit(&format!("{lines}\n{IDLE}"), 1);
     let mut untouched = AWKWARD_NAMES.map(|(_, lookalike)| submit(&crab_job(lookalike, 2000))).to_vec();
     untouched.extend(
-        ["+CRAB_Retry = 1", "hold = true", "request_memory = 2600"]
+        ["+CRAB_Retry = 1", "hold = true", "+JobSizerOptOut = true", "request_memory = 2600"]
             .map(|more| submit(&(crab_job("Task", 2000) + more))),
     );
     let limited =
@@ -34,6 +34,7 @@ fn rendered_routes_edit_their_own_jobs_follow_new_advice_and_can_be_undone() {
     for cluster in untouched {
         assert_eq!(pool.show(&cluster, "MaxWallTimeMins JobSizerRevision"), "1250 undefined", "cluster {cluster}");
     }
+    assert!(pool.show(&edited[0], "JobSizerNote").starts_with("jobsizer lowered memory from 2000 to 700 MB"));
     assert_eq!(pool.show(&limited, "MaxWallTimeMins"), "1250");
 
     install("");

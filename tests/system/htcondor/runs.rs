@@ -2,8 +2,6 @@
 
 use super::*;
 
-const ENDED: &str = "JobStatus ExitCode NumJobStarts";
-
 /// What the readers make of the pool's history: minutes, cores and MB requested.
 fn requested(pool: &Pool, key: &str) -> Value {
     let updates = pool.jobsizer(&["advise", "--json", "spool/history"]);
@@ -12,19 +10,9 @@ fn requested(pool: &Pool, key: &str) -> Value {
     json!(["wall_minutes", "cores", "memory_mb"].map(|field| &update["requested"][field]))
 }
 
-/// Jobs are submitted with `WAIT`, so that none starts before it is edited.
-const WAIT: &str = "+Go = false\nrequirements = MY.Go";
-
-fn edit_and_start(pool: &Pool, switches: &[&str]) -> String {
-    let output = pool.jobsizer(&[&EDIT, switches].concat());
-    pool.tool("condor_qedit", &["-constraint", "true", "Go", "true"]);
-    pool.tool("condor_reschedule", &[]);
-    output
-}
-
 #[test]
 fn a_job_that_outgrows_its_first_rung_finishes_on_the_next() {
-    let pool = Pool::start("use POLICY : Hold_If_Memory_Exceeded", &[]);
+    let pool = Pool::start(ENFORCE_MEMORY, &[]);
     let submit = |name: &str, more: &str| {
         pool.submit(
             &format!(
@@ -36,7 +24,7 @@ fn a_job_that_outgrows_its_first_rung_finishes_on_the_next() {
     let clusters = [submit("installed", ""), submit("own", "retry_request_memory = 2048, 4096")];
     let keys = ["installed", "own"].map(|name| pool.plain_key(name));
     pool.write_updates(&keys.each_ref().map(|key| update(key, json!({"memory": {"ladder_mb": [128, 384]}}))));
-    edit_and_start(&pool, &ALL_SWITCHES);
+    pool.edit_and_start(&ALL_SWITCHES);
     for (cluster, key) in clusters.iter().zip(&keys) {
         assert_eq!(pool.history(cluster, &format!("{ENDED} MemoryProvisioned")), "4 0 2 384");
         assert_eq!(requested(&pool, key), json!([600, 1, 1024]));
@@ -56,7 +44,7 @@ fn resizable_jobs_start_on_more_cores_with_memory_to_match() {
     });
     let keys = [&pool.plain_key("p"), "wmagent//w", "wmagent//fixed"];
     pool.write_updates(&keys.map(|key| update(key, parts.clone())));
-    edit_and_start(&pool, &ALL_SWITCHES);
+    pool.edit_and_start(&ALL_SWITCHES);
 
     let slot = format!("{ENDED} CpusProvisioned MemoryProvisioned");
     assert_eq!(pool.history(&plain, &slot), "4 0 1 4 1024");
@@ -95,7 +83,7 @@ fn crab_jobs_survive_the_memory_that_their_siblings_history_gives_and_retries_ke
 
     let [first, retry, raised] = [(2000, ""), (2000, "+CRAB_Retry = 1"), (2600, "")]
         .map(|(memory_mb, more)| submit(memory_mb, &format!("{WAIT}\n{more}"), 1));
-    edit_and_start(&pool, &ALL_SWITCHES);
+    pool.edit_and_start(&ALL_SWITCHES);
     assert_eq!(
         pool.history(&first, &format!("{ENDED} RequestMemory MemoryUsage>=110")),
         format!("4 0 1 {request_mb} true")
@@ -112,7 +100,7 @@ fn a_job_whose_edits_were_undone_is_read_as_never_edited() {
     pool.write_updates(&[update(&pool.plain_key("p"), json!({"memory": {"ladder_mb": [128]}}))]);
     assert!(pool.jobsizer(&[&EDIT[..], &ALL_SWITCHES].concat()).contains("ladder 128 1000 MB"));
     pool.write_updates(&[update(&pool.plain_key("p"), json!({"wall_time": null}))]);
-    assert!(edit_and_start(&pool, &[]).contains("restore 1 job\n"));
+    assert!(pool.edit_and_start(&[]).contains("restore 1 job\n"));
     assert_eq!(pool.history(&cluster, ENDED), "4 0 1");
     assert_eq!(requested(&pool, &pool.plain_key("p")), json!([480, 1, 1000]));
 }

@@ -1,24 +1,32 @@
 //! Planning, on one job at a time. `tests/system/htcondor` has what needs a schedd.
 
+mod limits;
+mod safety;
+
 use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 
-use super::ad::Ad;
+use super::ad::{Ad, quote, words};
 use super::queue::{Alike, JobId};
-use super::sweep::{self, Site, Sweeper};
+use super::site::Site;
+use super::sweep::{self, Scope, Sweeper};
 use crate::apply::advice::KnownAdvice;
+use crate::apply::pool::Slot;
+use crate::apply::rescues::Rescues;
 use crate::apply::rules::{Note, is_in_canary};
 use crate::apply::settings::Mode;
 use crate::config::Config;
+use crate::model::resource::PerResource;
 use crate::model::sample::Mark;
 use crate::model::sizes::{Cores, Requested, Space};
 use crate::model::task::System;
 use crate::model::update::Update;
 use crate::records::Reader;
+use crate::records::sources::time_requests;
 use crate::records::syntax::classad;
 
-const EDITED: &str = include_str!("../../../tests/golden/job-edited-v1.classad");
+const EDITED: &str = include_str!("../../../../tests/golden/job-edited-v1.classad");
 const QUEUED: &str = "ClusterId = 12\nProcId = 0\nJobStatus = 1\nNumJobStarts = 0";
 const PLAIN: &str = "Owner = \"t\"\nRequestCpus = 4\nRequestMemory = 8000\nMaxWallTimeMins = 1200";
 const CRAB: &str =
@@ -28,6 +36,8 @@ const WMAGENT: &str =
     OriginalMemory = 8000\nExtraMemory = 500\nOriginalMaxWallTimeMins = 1200\nEstimatedSingleCoreMins = 4800
     RequestCpus = WMCore_ResizeJob ? Resized : OriginalCpus\nRequestMemory = OriginalMemory + ExtraMemory * Added
     MaxWallTimeMins = WMCore_ResizeJob ? EstimatedSingleCoreMins / RequestCpus + 15 : OriginalMaxWallTimeMins";
+
+const SLOT: Slot = Slot { cores: 16, memory_mb: 64_000, disk_mb: 100_000 };
 
 fn parse(lines: &str) -> Ad {
     let mut ad = Ad::default();
@@ -42,6 +52,13 @@ struct Case {
     update: Update,
     config: Config,
     site: Site,
+    rescues: Rescues,
+    process: u32,
+    now_s: i64,
+    /// No advice can be read.
+    is_cut_off: bool,
+    /// The schedd rounds `RequestMemory` up to a multiple of this.
+    rounding_mb: u32,
     notes: Vec<Note>,
     advice: String,
 }
@@ -59,8 +76,24 @@ impl Case {
         let mut config = Config::default();
         config.records.task = "{Owner}".into();
         (config.apply.memory, config.apply.cores, config.apply.install_retry) = (true, true, true);
-        let site = Site { can_install_retry: true, ..Site::default() };
-        Self { ad: parse(&submitted), submitted, update, config, site, notes: Vec::new(), advice: String::new() }
+        let mut site = Site::default();
+        site.schedd.can_install_retry = true;
+        site.pool.slots.insert(SLOT);
+        site.pool.enforces = PerResource::from_fn(|_| true);
+        Self {
+            ad: parse(&submitted),
+            submitted,
+            update,
+            config,
+            site,
+            rescues: Rescues::default(),
+            process: 0,
+            now_s: 0,
+            is_cut_off: false,
+            rounding_mb: 1,
+            notes: Vec::new(),
+            advice: String::new(),
+        }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
@@ -76,16 +109,71 @@ impl Case {
     fn sweep(&mut self) -> usize {
         let reader = Reader::new(&self.config.records, None).unwrap();
         let json = reader.parse_classad(self.submitted.as_bytes(), |record| reader.project(record)).unwrap();
-        let mut advice = KnownAdvice::complete_and_empty();
-        advice.insert(self.update.clone());
-        let (config, site, fetched) = (&self.config.apply, &self.site, &sweep::attributes(&reader));
-        let sweeper = Sweeper { config, mode: Mode::Edit, reader: &reader, advice: &advice, site, fetched, now_s: 0 };
-        let plan = sweeper.plan(&[Alike { json, ad: self.ad.clone(), jobs: vec![JobId { cluster: 12, process: 0 }] }]);
-        self.notes = plan.notes.keys().map(|(_, note)| *note).collect();
-        self.advice = plan.edits.keys().map(|edit| edit.advice.as_str()).collect();
-        let changes: Vec<_> = plan.edits.into_keys().flat_map(|edit| edit.changes).collect();
-        changes.iter().for_each(|change| self.ad.set(&change.name, change.to.clone()));
-        changes.len()
+        let mut advice = KnownAdvice::default();
+        if !self.is_cut_off {
+            advice.is_complete = true;
+            advice.insert(self.update.clone());
+        }
+        let times = &time_requests::table(&self.config.records.time_requests).unwrap();
+        let (config, site, reader, advice) = (&self.config.apply, &self.site, &reader, &advice);
+        let fetched = &sweep::attributes(reader, times, config);
+        let (mode, scope, now_s) = (Mode::Edit, Scope::Reconcile, self.now_s);
+        let queue = [Alike { json, ad: self.ad.clone(), jobs: vec![JobId { cluster: 12, process: self.process }] }];
+        let sweeper = Sweeper { config, mode, scope, reader, times, advice, site, fetched, now_s };
+        let findings = sweeper.plan(&queue, &mut self.rescues);
+
+        self.notes = findings.tasks.values().flat_map(|task| task.notes.keys().copied()).collect();
+        let Some(edit) = findings.edits.into_keys().next() else {
+            self.advice.clear();
+            return 0;
+        };
+        edit.changes.iter().for_each(|change| self.set(&change.name, change.to.clone()));
+        if edit.release.is_some() {
+            self.release();
+        }
+        self.advice = edit.advice;
+        edit.changes.len()
+    }
+
+    /// Rounds as a schedd would.
+    fn set(&mut self, name: &str, text: Option<String>) {
+        self.ad.set(name, text.clone());
+        if let Some(mb) = self.ad.amount(name).filter(|_| name == "RequestMemory" && self.rounding_mb > 1) {
+            self.ad.set(name, Some(mb.next_multiple_of(self.rounding_mb).to_string()));
+            self.ad.set("RequestMemory_RAW", text.filter(|_| mb % self.rounding_mb != 0));
+        }
+    }
+
+    fn setting(mut self, lines: &str) -> Self {
+        lines.lines().filter_map(classad::assignment).for_each(|(name, text)| self.set(name, Some(text.into())));
+        self
+    }
+
+    fn started(self) -> Self {
+        let num_starts = self.ad.amount("NumJobStarts").unwrap_or(0) + 1;
+        self.setting(&format!("NumJobStarts = {num_starts}"))
+    }
+
+    /// After one more start, with this code, subcode and reason.
+    fn held(self, (code, subcode, reason): (u32, u32, &str)) -> Self {
+        let (num_holds, reason) = (self.ad.amount("NumHolds").unwrap_or(0) + 1, quote(reason));
+        self.started().setting(&format!(
+            "JobStatus = 5\nNumHolds = {num_holds}\nHoldReasonCode = {code}\nHoldReasonSubCode = {subcode}\nHoldReason = {reason}"
+        ))
+    }
+
+    fn release(&mut self) {
+        self.ad.set("JobStatus", Some("1".into()));
+        for name in ["HoldReasonCode", "HoldReasonSubCode", "HoldReason"] {
+            self.ad.set(&format!("Last{name}"), self.ad.get(name).map(str::to_owned));
+            self.ad.set(name, None);
+        }
+    }
+
+    /// Another job of the same task, under the same agent.
+    fn next_job(mut self, process: u32) -> Self {
+        (self.ad, self.process) = (parse(&self.submitted), process);
+        self
     }
 
     fn swept(self) -> Self {
@@ -112,10 +200,12 @@ impl Case {
 #[test]
 fn the_record_of_version_1_is_written_unchanged_and_can_be_undone() {
     let mut case = Case::new(CRAB, "").swept();
+    // The note is for the job's owner, and no part of the record.
+    case.ad.set("JobSizerNote", None);
     let without_spaces = |ad: &Ad| format!("{ad:?}").replace(' ', "");
     assert_eq!(without_spaces(&case.ad), without_spaces(&parse(EDITED)));
     case.ad = parse(EDITED);
-    assert_eq!(case.sweep(), 0);
+    assert_eq!(case.sweep(), 1);
     assert!(case.withdrawn().is_as_submitted());
 }
 
@@ -161,6 +251,8 @@ fn a_retry_is_still_raised_but_never_past_its_kill_limit() {
 fn a_job_that_comes_back_to_the_queue_gets_its_memory_back() {
     let case = Case::new(CRAB, "").swept().with(|case| case.ad.set("NumJobStarts", Some("1".into()))).swept();
     assert_eq!(case.show(["RequestMemory", "EstimatedWallTimeMins"]), ["8000", "135"]);
+    let without_advice = Case::new(CRAB, "").swept().started().with(|case| case.is_cut_off = true).swept();
+    assert_eq!(without_advice.show(["RequestMemory"]), ["8000"]);
 }
 
 #[test]
@@ -244,10 +336,10 @@ fn the_ladder_is_used_only_where_a_kill_is_retried() {
     let (single, ladder) = ("135 min, 4250 MB", "135 min, ladder 3950 4250 8000 MB");
     assert_eq!(Case::new(PLAIN, "").swept().advice(), ladder);
     assert_eq!(Case::new(PLAIN, "").with(|case| case.config.apply.install_retry = false).swept().advice(), single);
-    assert_eq!(Case::new(PLAIN, "").with(|case| case.site.can_install_retry = false).swept().advice(), single);
+    assert_eq!(Case::new(PLAIN, "").with(|case| case.site.schedd.can_install_retry = false).swept().advice(), single);
     assert_eq!(Case::new(PLAIN, "").with(|case| case.memory().ladder_mb.clear()).swept().advice(), single);
     assert_eq!(Case::new(PLAIN, "PeriodicRemove = MemoryUsage > RequestMemory").swept().advice(), single);
-    assert_eq!(Case::new(PLAIN, "PeriodicRemove = NumJobStarts > 1").swept().advice(), single);
+    assert_eq!(Case::new(PLAIN, "PeriodicRemove = NumJobStarts > 1").swept().advice(), "135 min");
     assert_eq!(Case::new(CRAB, "").swept().advice(), single);
     assert_eq!(Case::new(CRAB, "").with(|case| case.memory().request_mb = None).swept().advice(), "135 min");
 }
