@@ -10,6 +10,7 @@ mod demo;
 mod engine;
 mod files;
 mod kafka;
+mod local;
 mod metrics;
 mod model;
 mod policy;

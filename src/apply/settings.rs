@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::resource::Resource;
 use crate::records::sources::time_requests::TimeRequest;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
 pub enum Mode {
     /// Show what would change
     DryRun,

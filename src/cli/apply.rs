@@ -82,7 +82,7 @@ fn keep_running(mut agent: Agent, updates: Option<PathBuf>, config: &Config) -> 
     Ok(())
 }
 
-fn finish(tally: Tally) -> Result<()> {
+pub fn finish(tally: Tally) -> Result<()> {
     eprintln!("{tally}");
     ensure!(tally.refused == 0, "the schedd refused to edit {}", counted(tally.refused, "job"));
     Ok(())

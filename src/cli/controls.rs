@@ -1,4 +1,4 @@
-//! `pin`, `exclude`, `reset` and `freeze`, which each write one message to the controls topic.
+//! `pin`, `exclude`, `reset` and `freeze`, which each write one control, to Kafka or to a state folder.
 
 use std::time::Duration;
 
@@ -6,8 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, Utc};
 use strum::IntoEnumIterator;
 
+use super::cautions;
+use super::deployment::{Deployment, StateArg};
 use crate::config::Config;
-use crate::kafka;
 use crate::model::control::{self, Control, Directive};
 use crate::model::task::{System, TaskKey};
 use crate::model::update::time_of;
@@ -23,6 +24,8 @@ struct Common {
     /// Reverse this control
     #[arg(long)]
     undo: bool,
+    #[command(flatten)]
+    state: StateArg,
 }
 
 /// Fixes a task's advice for a time, with or without records
@@ -48,6 +51,9 @@ pub struct Pin {
     /// When the pin ends, in UTC
     #[arg(long, value_name = "DATE", conflicts_with = "duration", value_parser = date)]
     until: Option<DateTime<Utc>>,
+    /// Drop the values of an earlier pin of this task, which are otherwise kept
+    #[arg(long)]
+    replace: bool,
     #[command(flatten)]
     common: Common,
 }
@@ -95,6 +101,7 @@ pub struct Freeze {
 impl Pin {
     pub fn run(self, config: &Config) -> Result<()> {
         let Self { wall_minutes, memory_mb, cores, .. } = self;
+        let deployment = self.common.state.deployment(config)?;
         let key: TaskKey = self.task.parse().ok().with_context(|| {
             let systems: Vec<&str> = System::iter().map(Into::into).collect();
             format!("write the task as system/name, where the system is one of {}", systems.join(", "))
@@ -103,7 +110,7 @@ impl Pin {
         let expires_at =
             self.until.unwrap_or_else(|| time_of(clock::now_s() + self.duration.as_secs().min(u32::MAX.into()) as i64));
         if !self.common.undo {
-            let limits = config.policy.for_task(&task);
+            let limits = deployment.config.policy.for_task(&task);
             ensure!(
                 wall_minutes.is_some() || memory_mb.is_some() || cores.is_some(),
                 "give --wall-minutes, --memory-mb or --cores"
@@ -119,7 +126,21 @@ impl Pin {
                 "--memory-mb is above the pool's limit, policy.max_memory_mb"
             );
         }
-        self.common.issue(config, Directive::Pin(control::Pin { task, expires_at, wall_minutes, memory_mb, cores }))
+        let pin = control::Pin { task, expires_at, wall_minutes, memory_mb, cores };
+        let mut control = self.common.control(Directive::Pin(pin))?;
+        deployment.prepare_for_controls()?;
+        if let Some(earlier) = earlier_namesake(&control, &deployment)?
+            && earlier.is_in_force(clock::now_s())
+            && !control.lifted
+        {
+            if self.replace {
+                eprintln!("note: this replaces: {earlier}");
+            } else {
+                eprintln!("note: this is merged with, and sets a new end for: {earlier}");
+                merge_pins(&mut control, earlier);
+            }
+        }
+        issue(control, &deployment)
     }
 }
 
@@ -150,25 +171,57 @@ impl Freeze {
 }
 
 impl Common {
-    fn issue(self, config: &Config, directive: Directive) -> Result<()> {
-        let mut control = Control::new(directive, self.reason, time_of(clock::now_s()), self.undo);
-        let key = control.key();
+    fn control(self, directive: Directive) -> Result<Control> {
+        let control = Control::new(directive, self.reason, time_of(clock::now_s()), self.undo);
         ensure!(
-            !key.contains(char::is_control) && !control.reason.contains(char::is_control),
+            !control.key().contains(char::is_control) && !control.reason.contains(char::is_control),
             "a name or a reason may not hold control characters"
         );
-        let setup = config.kafka_setup();
-        kafka::controls::create_topic(&setup)?;
-        if self.undo {
-            // A mistyped reversal must not look as if it had worked.
-            let controls = kafka::controls::read_all(&setup)?;
-            let in_force = controls.iter().find(|other| other.key() == key && !other.lifted);
-            let in_force =
-                in_force.with_context(|| format!("there is no {key} to undo; `jobsizer status` lists the controls"))?;
-            control.directive = in_force.directive.clone();
-        }
-        kafka::controls::write(&setup, &control)?;
-        super::print(control)
+        Ok(control)
+    }
+
+    fn issue(self, config: &Config, directive: Directive) -> Result<()> {
+        let deployment = self.state.deployment(config)?;
+        let control = self.control(directive)?;
+        deployment.prepare_for_controls()?;
+        issue(control, &deployment)
+    }
+}
+
+fn issue(mut control: Control, deployment: &Deployment) -> Result<()> {
+    if control.lifted {
+        // A mistyped reversal must not look as if it had worked.
+        let in_force = earlier_namesake(&control, deployment)?
+            .with_context(|| format!("there is no {} to undo; `jobsizer status` lists the controls", control.key()))?;
+        control.directive = in_force.directive;
+    }
+    // Once it is written, a pin gives advice to the very name that may be mistyped. No other
+    // control waits for the check, because it may be needed at once.
+    let is_pin = control.pinned_task().is_some();
+    let about_pinned_name = is_pin.then(|| cautions::about_name(&control, deployment));
+    deployment.add_control(&control)?;
+    super::print(&control)?;
+    let about_name = about_pinned_name.unwrap_or_else(|| cautions::about_name(&control, deployment));
+    for caution in about_name.into_iter().chain(cautions::about(&control, deployment)) {
+        eprintln!("warning: {caution}");
+    }
+    Ok(())
+}
+
+/// The control with the same key, unless it was undone.
+fn earlier_namesake(control: &Control, deployment: &Deployment) -> Result<Option<Control>> {
+    Ok(deployment.controls()?.into_iter().find(|earlier| earlier.key() == control.key() && !earlier.lifted))
+}
+
+/// Whatever the later pin leaves out, its reason included, stays as the earlier one has it.
+fn merge_pins(later: &mut Control, earlier: Control) {
+    if let (Directive::Pin(later), Directive::Pin(earlier)) = (&mut later.directive, earlier.directive) {
+        later.wall_minutes = later.wall_minutes.or(earlier.wall_minutes);
+        later.memory_mb = later.memory_mb.or(earlier.memory_mb);
+        later.cores = later.cores.or(earlier.cores);
+    }
+    if later.reason.is_empty() {
+        later.reason = earlier.reason;
     }
 }
 

@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use rdkafka::Offset;
 use strum::IntoEnumIterator;
 
+use super::deployment::{Deployment, StateArg};
 use crate::config::Config;
 use crate::engine::view::TaskCopy;
 use crate::engine::{Delivery, Engine};
@@ -26,12 +27,14 @@ use crate::runtime::clock;
 pub struct Args {
     /// The task's name, or system/name
     task: String,
-    /// Job records in any form; without any, the task is read from Kafka
+    /// Job records in any form; without any, the task is read from `jobsizer local` or from Kafka
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The policy to explain, whatever the configuration says
     #[arg(long, value_name = "NAME", value_parser = super::policy_name())]
     policy: Option<PolicyName>,
+    #[command(flatten)]
+    state: StateArg,
 }
 
 /// Every key that a user may mean by a name.
@@ -40,7 +43,9 @@ fn candidates(name: &str) -> BTreeSet<TaskKey> {
 }
 
 impl Args {
-    pub fn run(self, mut config: Config) -> Result<()> {
+    pub fn run(self, config: Config) -> Result<()> {
+        let Deployment { mut config, state } =
+            if self.files.is_empty() { self.state.deployment(&config)? } else { Deployment { config, state: None } };
         config.policy = config.policy.named(self.policy);
         let keys = candidates(&self.task);
         if self.files.is_empty() {
@@ -48,7 +53,9 @@ impl Args {
         }
         let mut engine = Engine::whole(&config.engine());
         let mut summary = None;
-        if self.files.is_empty() {
+        if let Some(state) = state {
+            state.fill(&mut engine, &config.reader()?, |key| keys.contains(key))?;
+        } else if self.files.is_empty() {
             fill_from_kafka(&mut engine, &config.kafka_setup(), &keys)?;
         } else {
             summary = Some(files::fill(&mut engine, &self.files, &config.reader()?, |key| keys.contains(key))?);

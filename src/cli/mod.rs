@@ -3,11 +3,14 @@
 mod advise;
 mod apply;
 mod backtest;
+mod cautions;
 mod controls;
 mod demo;
+mod deployment;
 mod doctor;
 mod explain;
 mod feed;
+mod local;
 mod output;
 mod render;
 mod repartition;
@@ -36,7 +39,8 @@ Examples:
   condor_history -long | jobsizer advise -    Advice from your own history
   jobsizer report                             Who wastes this schedd's pool
   jobsizer backtest history --html out.html   What it would have saved
-  jobsizer run --brokers kafka1:9092          The service";
+  jobsizer local                              Size this schedd's jobs; a dry run at first
+  jobsizer run --brokers kafka1:9092          The service, for many schedds";
 
 /// Right-sizes batch jobs: wall time, cores and memory, from the jobs that have finished.
 #[derive(Parser)]
@@ -62,6 +66,7 @@ enum Command {
     Report(report::Args),
     Explain(explain::Args),
     Backtest(backtest::Args),
+    Local(local::Args),
     Run(run::Args),
     Feed(feed::Args),
     Apply(apply::Args),
@@ -87,7 +92,8 @@ pub fn run() -> Result<()> {
         .collect();
     let settings: Vec<String> =
         cli.set.into_iter().chain(cli.brokers.map(|brokers| format!("kafka.brokers={brokers}"))).collect();
-    let config = config::load(cli.config.as_deref(), &variables, &settings)?;
+    let given = config::given(cli.config.as_deref(), &variables, &settings)?;
+    let config = given.to_config()?;
     logging::init(config.log);
     kafka::client::check_properties(&config.kafka)?;
     match cli.command {
@@ -96,6 +102,7 @@ pub fn run() -> Result<()> {
         Command::Report(args) => args.run(config),
         Command::Explain(args) => args.run(config),
         Command::Backtest(args) => args.run(&config),
+        Command::Local(args) => args.run(given),
         Command::Run(args) => args.run(config),
         Command::Feed(args) => args.run(&config),
         Command::Apply(args) => args.run(&config),

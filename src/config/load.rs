@@ -13,7 +13,25 @@ const FILE_VARIABLE: &str = "JOBSIZER_CONFIG";
 /// Property names hold dots themselves.
 const PROPERTIES: &str = "kafka.properties.";
 
+/// The settings that the user gave, and no defaults.
+pub struct Given {
+    pub table: Table,
+    file: Option<PathBuf>,
+}
+
+impl Given {
+    pub fn to_config(&self) -> Result<Config> {
+        let config: Config = from_table(self.table.clone()).context("configuration")?;
+        config.check().context("configuration")?;
+        Ok(Config { file: self.file.clone(), ..config })
+    }
+}
+
 pub fn load(file: Option<&Path>, variables: &[(String, String)], settings: &[String]) -> Result<Config> {
+    given(file, variables, settings)?.to_config()
+}
+
+pub fn given(file: Option<&Path>, variables: &[(String, String)], settings: &[String]) -> Result<Given> {
     let named_file = variables.iter().find(|(name, _)| name == FILE_VARIABLE).map(|(_, path)| PathBuf::from(path));
     let file = file.or(named_file.as_deref());
     let mut table = match file {
@@ -30,9 +48,7 @@ pub fn load(file: Option<&Path>, variables: &[(String, String)], settings: &[Str
         let (key, value) = setting.split_once('=').context("--set takes key=value")?;
         set(&mut table, &defaults, key.trim(), value.trim()).with_context(|| format!("--set {key}"))?;
     }
-    let config: Config = from_table(table).context("configuration")?;
-    config.check().context("configuration")?;
-    Ok(Config { file: file.map(Path::to_owned), ..config })
+    Ok(Given { table, file: file.map(Path::to_owned) })
 }
 
 fn from_table<T: DeserializeOwned>(table: Table) -> Result<T> {

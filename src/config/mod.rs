@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use self::load::load;
+pub use self::load::{Given, given, load};
 use crate::apply::settings::ApplyConfig;
 use crate::engine::settings::{EngineSettings, PublishConfig};
 use crate::kafka::service::ServiceSetup;
 use crate::kafka::settings::{KafkaConfig, KafkaSetup, ServiceConfig, TopicsConfig};
+use crate::local::settings::LocalConfig;
 use crate::policy::settings::Policies;
 use crate::records::Reader;
 use crate::records::settings::RecordsConfig;
@@ -29,6 +30,7 @@ pub struct Config {
     pub policy: Policies,
     pub publish: PublishConfig,
     pub apply: ApplyConfig,
+    pub local: LocalConfig,
     pub log: LogConfig,
     /// The file that the settings were read from.
     #[serde(skip)]
@@ -68,6 +70,7 @@ impl Config {
         self.window.check()?;
         self.publish.check()?;
         self.apply.check()?;
+        self.local.check()?;
         self.reader().map(drop)
     }
 }

@@ -15,6 +15,11 @@ impl Catalogue {
         Ok(Self(registry))
     }
 
+    /// For a page that has the metrics of the process from another catalogue.
+    pub fn without_process() -> Self {
+        Self(Registry::new())
+    }
+
     pub fn counter(&self, name: &str, help: &str) -> Result<IntCounter> {
         self.add(IntCounter::with_opts(opts(name, help))?)
     }

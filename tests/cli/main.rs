@@ -1,6 +1,7 @@
 //! The commands that need no server, run as a user runs them.
 
 mod backtest;
+mod controls;
 mod cores;
 mod demo;
 mod explain;

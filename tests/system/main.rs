@@ -4,4 +4,5 @@
 
 mod harness;
 mod htcondor;
+mod local;
 mod service;

@@ -1,0 +1,96 @@
+//! Real jobs under `jobsizer local`, with no settings.
+
+use std::fs;
+
+use super::*;
+
+const EDIT: [&str; 2] = ["--mode", "edit"];
+
+/// Runs a program as another Unix user.
+fn as_user(pool: &Pool, user: &str, args: &[&str]) -> Command {
+    let group = stdout_of(Command::new("id").args(["-g", user]));
+    let ids = [format!("--reuid={user}"), format!("--regid={}", group.trim())];
+    command(pool, "setpriv", &[&[ids[0].as_str(), &ids[1], "--clear-groups", "--pdeathsig=KILL"], args].concat())
+}
+
+#[test]
+fn a_queue_super_user_edits_and_restores_the_jobs_of_two_other_users() {
+    assert_eq!(stdout_of(Command::new("id").arg("-u")).trim(), "0", "only root can act as several users");
+    let users = ["daemon", "bin"];
+    let config = "ALLOW_WRITE = $(ALLOW_WRITE), daemon@*/127.0.0.1, bin@*/127.0.0.1, games@*/127.0.0.1\n\
+        QUEUE_SUPER_USERS = $(QUEUE_SUPER_USERS), games";
+    let pool = Pool::start(&format!("{ENFORCE_MEMORY}\n{config}"), &[]);
+    // Even a super user needs a record in the schedd, which only a submission makes by itself.
+    pool.tool("condor_qusers", &["-add", "games@example.org"]);
+    add_to_history(&pool, &[past_jobs(users[0], "b", 0..40, 60), past_jobs(users[1], "b", 40..80, 460)].concat());
+    // The build's folder may be closed to other users.
+    fs::copy(BINARY, pool.dir.join("jobsizer")).unwrap();
+    stdout_of(&mut command(&pool, "install", &["-d", "-o", "games", "state"]));
+    let mut local = start_with(&pool, as_user(&pool, "games", &[&["./jobsizer"][..], &LOCAL, &EDIT].concat()));
+
+    let job = "executable = job\nbatch_name = b\nrequest_memory = 2000\nrequirements = false\nqueue 3\n";
+    fs::write(pool.dir.join("submit"), job).unwrap();
+    for user in users {
+        stdout_of(&mut as_user(&pool, user, &["condor_submit", "submit"]));
+    }
+    wait_for_queue(&pool, "true", &["Owner", "RequestMemory"], &["bin 500", "daemon 100"]);
+    // Root's control reaches a process that is not root.
+    operate(&pool, &["exclude", "bin/*"]);
+    wait_for_queue(&pool, "true", &["Owner", "RequestMemory"], &["bin 2000", "daemon 100"]);
+
+    let mut undo = as_user(&pool, "games", &["./jobsizer", "local", "--state", "state", "--undo"]);
+    assert!(String::from_utf8_lossy(&undo.output().unwrap().stderr).contains("stop it first"));
+    local.stop();
+    stdout_of(&mut undo);
+    wait_for_queue(&pool, "true", &["Owner", "RequestMemory"], &["bin 2000", "daemon 2000"]);
+}
+
+#[test]
+fn a_dry_run_says_what_it_would_change_and_changes_nothing() {
+    let pool = Pool::start(ENFORCE_MEMORY, &[]);
+    add_to_history(&pool, &past_jobs(&pool_user(&pool), "b", 0..40, 60));
+    pool.submit("batch_name = b\nrequest_memory = 2000\nrequirements = false", 2);
+    let local = start(&pool, &[]);
+    eventually("the plan", || Some(local.stdout()).filter(|plan| !plan.contains("/b/job")).map_or(Ok(()), Err));
+    wait_for_queue(&pool, "true", &["RequestMemory", "JobSizerRevision"], &["2000 undefined"]);
+}
+
+/// Jobs wait for this, so that none starts before the test has seen its size.
+const WAIT: &str = "+Go = false\nrequirements = MY.Go";
+
+fn let_go(pool: &Pool) {
+    pool.tool("condor_qedit", &["-constraint", "true", "Go", "true"]);
+    pool.tool("condor_reschedule", &[]);
+}
+
+/// `expressions` for each job of a cluster, once all have left the queue.
+fn ended(pool: &Pool, cluster: &str, expressions: &[&str]) -> Vec<String> {
+    wait_for_queue(pool, &format!("ClusterId == {cluster}"), &["JobStatus", "HoldReason"], &[]);
+    pool.tool("condor_history", &[&[cluster, "-af"], expressions].concat()).lines().map(str::to_owned).collect()
+}
+
+fn jobs_that_have_grown_finish_and_later_ones_start_with_enough(suite: &str) {
+    let pool = Pool::start(ENFORCE_MEMORY, &[("CONDOR_SUITE", suite)]);
+    add_to_history(&pool, &past_jobs(&pool_user(&pool), "b", 0..12, 30));
+    let mut local = start(&pool, &EDIT);
+    let grown = format!("batch_name = b\nrequest_memory = 2000\narguments = 200 12\n{WAIT}");
+    let cluster = pool.submit(&grown, 3);
+    wait_for_queue(&pool, "true", &["RequestMemory < 128"], &["true"]);
+    let_go(&pool);
+    let ends = ended(&pool, &cluster, &["JobStatus", "ExitCode", "NumJobStarts == 2 || NumJobStarts == 3"]);
+    assert_eq!(ends, ["4 0 true"; 3]);
+
+    pool.submit(&grown, 1);
+    wait_for_queue(&pool, "true", &["RequestMemory > 200 && RequestMemory < 1000"], &["true"]);
+    local.stop();
+}
+
+#[test]
+fn jobs_that_have_grown_climb_the_ladder() {
+    jobs_that_have_grown_finish_and_later_ones_start_with_enough("forky");
+}
+
+#[test]
+fn on_htcondor_23_the_rescue_stands_in_for_the_ladder() {
+    jobs_that_have_grown_finish_and_later_ones_start_with_enough("trixie");
+}
