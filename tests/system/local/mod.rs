@@ -37,14 +37,14 @@ fn start_with(pool: &Pool, command: Command) -> Process {
     process
 }
 
-/// Generated successes of the last day, which asked for 2,000 MB, took ten minutes and used about `mb`.
+/// Generated successes of the last day, which asked for 2,000 MB, took 12 s and used about `mb`.
 fn past_jobs(owner: &str, batch: &str, ids: std::ops::Range<i64>, mb: i64) -> Vec<Value> {
     let job = |id: i64| {
         let start_s = now_s() - 80_000 + id % 1000 * 60;
         json!({
             "GlobalJobId": format!("past#{id}.0#1"), "Owner": owner, "JobBatchName": batch, "Cmd": "/bin/job",
             "JobStatus": 4, "ExitCode": 0, "NumJobStarts": 1, "JobCurrentStartDate": start_s,
-            "CompletionDate": start_s + 600, "LastRemoteWallClockTime": 600, "RequestCpus": 1, "RequestMemory": 2000,
+            "CompletionDate": start_s + 12, "LastRemoteWallClockTime": 12, "RequestCpus": 1, "RequestMemory": 2000,
             "ResidentSetSize_RAW": (mb + id % 5) * 1024,
         })
     };
