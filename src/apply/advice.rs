@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::model::resource::Resource;
 use crate::model::task::TaskKey;
-use crate::model::update::{SCHEMA, Update, revision};
+use crate::model::update::{SCHEMA, Update};
 use crate::records::checked_key;
 use crate::runtime::logging::Throttle;
 use crate::runtime::stop::Stop;
@@ -96,7 +96,7 @@ impl KnownAdvice {
     }
 
     fn is_in_force(&self, update: &Update, now_s: i64) -> bool {
-        !update.sizes.is_empty() && (self.never_expires || now_s < update.expires_at.timestamp())
+        !update.is_empty() && (self.never_expires || now_s < update.expires_at.timestamp())
     }
 }
 
@@ -113,7 +113,7 @@ pub fn parse_update(json: &[u8]) -> Result<Update> {
     // The revision is written into job ads and routes.
     let is_plain = update.revision.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
     if !is_plain || update.revision.len() > 64 {
-        update.revision = revision(&update.sizes);
+        update.revise();
     }
     Ok(update)
 }
@@ -126,6 +126,6 @@ mod tests {
     #[test]
     fn a_revision_cannot_carry_classad_syntax() {
         let update = parse_update(UPDATE_V1.replace("5d1c0a7e", r#"\" + $(X)"#).as_bytes()).unwrap();
-        assert_eq!(update.revision, revision(&update.sizes));
+        assert_eq!(update.revision, crate::model::update::revision(&update.sizes, &[]));
     }
 }

@@ -31,14 +31,14 @@ pub struct Census {
 
 pub fn by_task(as_requested: &[Decided], as_advised: &[Decided]) -> Vec<(TaskKey, Effect)> {
     let effect = |(before, after): (&Decided, &Decided)| {
-        (after.key.clone(), Effect { num_jobs: after.jobs.len(), before: tally([before]), after: tally([after]) })
+        (after.key.clone(), Effect { num_jobs: after.standing.len(), before: tally([before]), after: tally([after]) })
     };
     as_requested.iter().zip(as_advised).map(effect).collect()
 }
 
 impl Effect {
     pub fn of_all(as_requested: &[Decided], as_advised: &[Decided]) -> Self {
-        let num_jobs = as_advised.iter().map(|task| task.jobs.len()).sum();
+        let num_jobs = as_advised.iter().map(|task| task.standing.len()).sum();
         Self { num_jobs, before: tally(as_requested), after: tally(as_advised) }
     }
 
@@ -56,7 +56,7 @@ impl Effect {
 impl Census {
     pub fn of(tasks: &[Decided]) -> Self {
         let mut census = Self::default();
-        tasks.iter().flat_map(|task| &task.jobs).for_each(|(_, job, _)| census.add(job));
+        tasks.iter().flat_map(Decided::jobs).for_each(|(job, _)| census.add(job));
         census
     }
 

@@ -1,52 +1,79 @@
 //! Replays history through the service's own engine.
 
 pub mod effects;
+mod history;
+mod replay;
 pub mod score;
 
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::Result;
-use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
+pub use self::history::History;
+use self::history::TaskHistory;
+use self::replay::Replay;
 use self::score::{MemoryScore, Tally, WallScore};
 use crate::engine::settings::EngineSettings;
 use crate::engine::view::TaskCopy;
 use crate::engine::{Delivery, Engine};
-use crate::model::sample::{Sample, Stage};
+use crate::model::sample::Sample;
+use crate::model::sizes::{Requested, Sizes};
 use crate::model::task::TaskKey;
 use crate::model::words::as_spreadsheet_text;
-use crate::policy::Trail;
-use crate::records::Observation;
+use crate::window::watermark::Tick;
 
-/// The service works in passes and damps its output, so it is never fresher than this: a large
-/// task is sized again each time that its window has taken in a 500th of its size.
-const SAMPLES_PER_NEW_RECORD: usize = 500;
-
-#[derive(Default)]
-pub struct History(BTreeMap<TaskKey, TaskHistory>);
-
-#[derive(Default)]
-struct TaskHistory {
-    /// Every record, snapshots and superseded ones too.
-    records: Vec<Sample>,
-    /// The id and the standing record of each finished job.
-    jobs: HashMap<u64, (String, Sample)>,
-}
-
-/// The advice in force when a job started.
-#[derive(Clone, Debug, Default)]
+/// What a job was given when it started. Where it is empty, the job ran as requested.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Decision {
     wall_min: Option<u32>,
-    ladder_mb: Arc<[u32]>,
+    /// One amount, unless the job is retried.
+    ladder_mb: Vec<u32>,
+    is_retried: bool,
 }
 
+static AS_REQUESTED: Decision = Decision { wall_min: None, ladder_mb: Vec::new(), is_retried: false };
+
+impl Decision {
+    fn of(sizes: Sizes, requested: Requested, may_lower: bool, is_retried: bool) -> Self {
+        let is_allowed = |amount: u32, requested: Option<u32>| may_lower || requested.is_some_and(|own| amount > own);
+        let wall_min = sizes.wall_time.map(|wall| wall.estimated_minutes);
+        let memory = sizes.memory.unwrap_or_default();
+        let is_retried = is_retried && may_lower;
+        let single_mb = memory.request_mb.filter(|mb| is_allowed(*mb, requested.memory_mb));
+        Self {
+            wall_min: wall_min.filter(|minutes| is_allowed(*minutes, requested.wall_minutes)),
+            ladder_mb: if is_retried { memory.ladder_mb } else { single_mb.into_iter().collect() },
+            is_retried,
+        }
+    }
+}
+
+/// One task's jobs, and what each was given.
 pub struct Decided<'h> {
     key: &'h TaskKey,
-    jobs: Vec<(&'h str, &'h Sample, Decision)>,
+    history: &'h TaskHistory,
+    /// Indices of the task's records, in the order in which the jobs started.
+    standing: Vec<u32>,
+    /// In the same order. Empty where every job ran as requested.
+    decisions: Vec<Arc<Decision>>,
+}
+
+impl<'h> Decided<'h> {
+    fn as_requested(key: &'h TaskKey, history: &'h TaskHistory) -> Self {
+        Self { key, history, standing: history.jobs_by_start(), decisions: Vec::new() }
+    }
+
+    fn job(&self, index: usize) -> &'h Sample {
+        &self.history.records[self.standing[index] as usize]
+    }
+
+    fn jobs(&self) -> impl Iterator<Item = (&'h Sample, &Decision)> {
+        let decision = |index| self.decisions.get(index).map_or(&AS_REQUESTED, Arc::as_ref);
+        (0..self.standing.len()).map(move |index| (self.job(index), decision(index)))
+    }
 }
 
 #[derive(Serialize)]
@@ -57,76 +84,37 @@ pub struct Row {
 }
 
 impl History {
-    /// Returns whether the job was there already.
-    pub fn add(&mut self, observation: &Observation) -> bool {
-        let (task, sample) = (self.0.entry(observation.key.clone()).or_default(), observation.sample);
-        task.records.push(sample);
-        if sample.stage == Stage::Running {
-            return false;
-        }
-        let num_before = task.jobs.len();
-        let (_, standing) = task.jobs.entry(sample.job).or_insert_with(|| (observation.job_id.clone(), sample));
-        *standing = std::cmp::max_by(*standing, sample, Sample::precedence);
-        task.jobs.len() == num_before
-    }
-
-    /// Without settings, every job runs as it was requested.
+    /// By task. Without settings, every job runs as it was requested.
     pub fn replay(&self, settings: Option<&EngineSettings>, is_retried: bool) -> Vec<Decided<'_>> {
-        self.0.par_iter().map(|(key, task)| task.replay(key, settings, is_retried)).collect()
+        let replay_group = |group: Vec<(_, _)>| {
+            let mut decided: Vec<Decided> =
+                group.iter().map(|&(key, history)| Decided::as_requested(key, history)).collect();
+            if let Some(settings) = settings {
+                Replay::new(self, &group, settings, is_retried).decide_all(&mut decided);
+            }
+            decided
+        };
+        let mut decided: Vec<Decided> = self.groups().into_par_iter().flat_map_iter(replay_group).collect();
+        decided.sort_unstable_by_key(|task| task.key);
+        decided
     }
 
     /// The task as it stands at the end of the history.
     pub fn task(&self, key: &TaskKey, settings: &EngineSettings) -> TaskCopy {
         let mut engine = Engine::whole(settings);
-        self.0[key].records.iter().for_each(|record| observe(&mut engine, key, record));
-        copy_of(&engine, key)
-    }
-}
-
-impl TaskHistory {
-    fn replay<'h>(&'h self, key: &'h TaskKey, settings: Option<&EngineSettings>, is_retried: bool) -> Decided<'h> {
-        let mut jobs: Vec<_> = self.jobs.values().map(|(id, job)| (id.as_str(), job, Decision::default())).collect();
-        jobs.sort_unstable_by_key(|(id, job, _)| (job.start_s, *id));
-        let Some(settings) = settings else {
-            return Decided { key, jobs };
-        };
-        let mut records: Vec<&Sample> = self.records.iter().collect();
-        records.sort_unstable();
-        records.dedup();
-        let mut records = records.into_iter().peekable();
-        let (mut engine, mut in_force, mut num_new) = (Engine::whole(settings), Decision::default(), 0);
-        for (_, job, decision) in &mut jobs {
-            while let Some(record) = records.next_if(|record| record.end_s < job.start_s) {
-                observe(&mut engine, key, record);
-                num_new += 1;
-            }
-            if num_new * SAMPLES_PER_NEW_RECORD > engine.view().num_samples() {
-                (in_force, num_new) = (decide(&copy_of(&engine, key), is_retried), 0);
-            }
-            *decision = in_force.clone();
+        for &(source, slot_start_s) in self.ticks.keys() {
+            engine.observe_tick(Engine::ONLY_SHARD, Tick { source, slot_start_s });
         }
-        Decided { key, jobs }
+        for record in &self.tasks[key].records {
+            engine.observe_job(record, record.filings(key, None, &[]), Delivery::Replayed);
+        }
+        engine.view().task(key, None).found().expect("the task has been observed")
     }
-}
-
-fn observe(engine: &mut Engine, key: &TaskKey, record: &Sample) {
-    engine.observe(Engine::ONLY_SHARD, key.as_str(), *record, Delivery::Replayed).expect("the engine owns every task");
-}
-
-fn copy_of(engine: &Engine, key: &TaskKey) -> TaskCopy {
-    engine.view().task(key, None).found().expect("the task has been observed")
-}
-
-fn decide(task: &TaskCopy, is_retried: bool) -> Decision {
-    let sizes = task.assess(&mut Trail::default()).update.sizes;
-    let memory = sizes.memory.unwrap_or_default();
-    let ladder_mb = if is_retried { memory.ladder_mb.into() } else { memory.request_mb.into_iter().collect() };
-    Decision { wall_min: sizes.wall_time.map(|wall| wall.estimated_minutes), ladder_mb }
 }
 
 pub fn tally<'a>(tasks: impl IntoIterator<Item = &'a Decided<'a>>) -> Tally {
     let mut tally = Tally::default();
-    tasks.into_iter().flat_map(|task| &task.jobs).for_each(|(_, job, decision)| tally.add(job, decision));
+    tasks.into_iter().flat_map(Decided::jobs).for_each(|(job, decision)| tally.add(job, decision));
     tally
 }
 
@@ -137,7 +125,7 @@ pub fn score(policy: &'static str, tally: &Tally) -> Row {
 pub fn write_decisions(tasks: &[Decided], out: impl Write) -> Result<()> {
     let mut csv = csv::Writer::from_writer(out);
     csv.write_record(["job_id", "wall_min", "memory_mb"])?;
-    for (id, _, decision) in tasks.iter().flat_map(|task| &task.jobs) {
+    for (id, decision) in tasks.iter().flat_map(|task| task.jobs().map(|(job, it)| (task.history.id_of(job), it))) {
         let ladder: Vec<String> = decision.ladder_mb.iter().map(u32::to_string).collect();
         let wall_min = decision.wall_min.map(|minutes| minutes.to_string()).unwrap_or_default();
         csv.write_record([as_spreadsheet_text(id), wall_min, ladder.join(";")])?;

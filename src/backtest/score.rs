@@ -1,9 +1,10 @@
-//! Scores decisions against what the jobs really used. Only timed successes are scored.
+//! Scores decisions against what the jobs really used. Timed successes are scored, and so are the
+//! history's own memory kills.
 
 use serde::Serialize;
 
 use super::Decision;
-use crate::model::sample::Sample;
+use crate::model::sample::{Outcome, Sample};
 
 const MB_S_PER_GB_HOUR: f64 = 1024.0 * 3600.0;
 
@@ -16,6 +17,9 @@ pub struct Tally {
     pub recovered_min: f64,
     pub num_with_peaks: usize,
     pub num_killed: usize,
+    pub num_killed_in_history: usize,
+    /// Those of them that would have got no more than what they were killed at.
+    pub num_killed_again: usize,
     pub used_mb_s: f64,
     pub reserved_mb_s: f64,
     pub num_with_memory_advice: usize,
@@ -51,11 +55,23 @@ pub struct MemoryScore {
     pub jobs: usize,
     pub waste_gbh: f64,
     pub efficiency_pct: f64,
+    /// Of the successes and the history's own kills together.
     pub killed_pct: f64,
+    /// Of the successes alone.
+    pub successes_killed_pct: f64,
+    /// Jobs that the history itself killed for memory. What they needed is not known, so one that
+    /// would have been given more is not counted as killed.
+    pub killed_in_history: usize,
 }
 
 impl Tally {
     pub fn add(&mut self, job: &Sample, decision: &Decision) {
+        if job.outcome == Outcome::MemoryKilled {
+            let killed_at_mb = job.granted_mb.get().or(job.used_mb.get());
+            let is_raised = decision.ladder_mb.first().is_some_and(|mb| Some(f64::from(*mb)) > killed_at_mb);
+            self.num_killed_in_history += 1;
+            self.num_killed_again += usize::from(!is_raised);
+        }
         let Some(wall_s) = job.wall_s.get().filter(|_| job.succeeded()) else {
             return;
         };
@@ -106,11 +122,14 @@ impl Tally {
     }
 
     pub fn memory(&self) -> Option<MemoryScore> {
-        (self.num_with_peaks > 0).then(|| MemoryScore {
+        let num_scored = self.num_with_peaks + self.num_killed_in_history;
+        (num_scored > 0).then(|| MemoryScore {
             jobs: self.num_with_peaks,
             waste_gbh: (100.0 * self.wasted_gb_hours()).round() / 100.0,
             efficiency_pct: percent(self.used_mb_s, self.reserved_mb_s),
-            killed_pct: percent(self.num_killed as f64, self.num_with_peaks as f64),
+            killed_in_history: self.num_killed_in_history,
+            killed_pct: percent((self.num_killed + self.num_killed_again) as f64, num_scored as f64),
+            successes_killed_pct: percent(self.num_killed as f64, self.num_with_peaks as f64),
         })
     }
 }

@@ -6,6 +6,8 @@ use rayon::prelude::*;
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::files;
+use crate::model::kin::KinFamily;
+use crate::model::task::TaskKey;
 use crate::policy::Trail;
 use crate::policy::settings::PolicyName;
 
@@ -34,10 +36,12 @@ impl Args {
         let mut engine = Engine::whole(&config.engine());
         let summary = files::fill(&mut engine, &self.files, &config.reader()?, |_| true)?;
         let mut keys: Vec<_> = engine.view().tasks().map(|task| task.key).collect();
-        keys.sort_unstable();
+        let is_kin = |key: &TaskKey| KinFamily::of(key.as_str()).is_some();
+        keys.sort_unstable_by_key(|key| (is_kin(key), *key));
         for keys in keys.chunks(if self.json { TASKS_AT_ONCE } else { usize::MAX }) {
             let tasks = keys.par_iter().filter_map(|key| engine.view().task(key, None).found());
-            let updates: Vec<_> = tasks.map(|task| task.assess(&mut Trail::default()).update).collect();
+            let updates = tasks.map(|task| task.assess(&mut Trail::default()).update);
+            let updates: Vec<_> = updates.filter(|update| update.kin.is_none() || !update.is_empty()).collect();
             super::print_updates(&updates, self.json)?;
         }
         summary.finish()

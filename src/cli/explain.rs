@@ -12,7 +12,8 @@ use crate::engine::{Delivery, Engine};
 use crate::files;
 use crate::kafka::settings::KafkaSetup;
 use crate::kafka::tail::Tail;
-use crate::kafka::{cluster, controls, partition_of, wire};
+use crate::kafka::wire::{self, Body};
+use crate::kafka::{cluster, controls, partition_of};
 use crate::model::task::{System, TaskKey};
 use crate::policy::settings::PolicyName;
 use crate::report::paste;
@@ -83,10 +84,13 @@ fn fill_from_kafka(engine: &mut Engine, setup: &KafkaSetup, keys: &BTreeSet<Task
     let num_partitions = cluster::count_partitions(&setup.kafka, topic)?;
     let partitions = keys.iter().map(|key| partition_of(key.as_str(), num_partitions));
     Tail::open_at(&setup.kafka, topic, partitions, Offset::Beginning)?.catch_up(|message| {
-        if let Some(decoded) = wire::decode(message, num_partitions)?.filter(|decoded| keys.contains(decoded.task_key))
-        {
-            let taken = engine.observe(Engine::ONLY_SHARD, decoded.task_key, decoded.sample, Delivery::Replayed);
-            taken.expect("the key is a task's, and the engine owns every task");
+        match wire::decode(message, num_partitions)? {
+            Some(Body::Job(job)) if keys.contains(job.task_key) => {
+                let taken = engine.observe(Engine::ONLY_SHARD, job.task_key, job.sample, Delivery::Replayed);
+                taken.expect("the key is a task's, and the engine owns every task");
+            }
+            Some(Body::Tick(tick)) => drop(engine.observe_tick(Engine::ONLY_SHARD, tick)),
+            _ => {}
         }
         Ok(())
     })

@@ -1,12 +1,15 @@
 use anyhow::{Result, ensure};
+use rdkafka::Message;
 
 use crate::config::Config;
 use crate::kafka::cluster::{Cluster, count_partitions};
-use crate::kafka::outbox::{Outbox, Outgoing};
+use crate::kafka::observations::ObservationWriter;
+use crate::kafka::outbox::Outbox;
 use crate::kafka::tail::Tail;
 use crate::kafka::topics::Purpose;
-use crate::kafka::{partition_of, wire};
+use crate::kafka::wire::{self, Body};
 use crate::runtime::stop::Stop;
+use crate::window::watermark::{TickArrival, Watermarks};
 
 /// Copies observations from an old topic into the configured one, which may have more partitions
 #[derive(clap::Args)]
@@ -29,18 +32,16 @@ impl Args {
             .create_missing(&config.kafka_setup(), |purpose| purpose == Purpose::Observations)?;
         let num_partitions = count_partitions(&config.kafka, to)?;
         let outbox = Outbox::new(&config.kafka, Stop::default())?;
-        let (mut encoded, mut num_copied) = (wire::Encoded::default(), 0_u64);
-        old.catch_up(|message| {
-            let Some(decoded) = wire::decode_any(message)? else {
-                return Ok(());
-            };
-            encoded.set(decoded.task_key, &decoded.sample, num_partitions);
-            num_copied += 1;
-            let outgoing = Outgoing::to(to)
-                .key(&encoded.key)
-                .payload(&encoded.value)
-                .partition(partition_of(decoded.task_key, num_partitions));
-            outbox.send(Outgoing { timestamp: rdkafka::Message::timestamp(message).to_millis(), ..outgoing })
+        let (mut writer, mut num_copied) = (ObservationWriter::new(to, num_partitions), 0_u64);
+        // Each old partition holds every tick, and only the newest few matter.
+        let mut ticks = Watermarks::default();
+        old.catch_up(|message| match wire::decode_any(message)?.map(|decoded| decoded.body) {
+            Some(Body::Tick(tick)) if ticks.insert(tick) == TickArrival::Ignored => Ok(()),
+            Some(body) => {
+                num_copied += u64::from(matches!(body, Body::Job(_)));
+                writer.write(&outbox, &body, message.timestamp().to_millis())
+            }
+            None => Ok(()),
         })?;
         outbox.wait_for_acknowledgement()?;
         super::print(format!("copied {num_copied} observations to the {num_partitions} partitions of {to}"))

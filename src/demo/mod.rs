@@ -84,6 +84,7 @@ impl Demo {
         self.wait_until(|demo| {
             metrics.records.num_records() >= demo.num_sent
                 && metrics.observations_read.get() >= metrics.observations_written.get()
+                && metrics.ticks_read.get() >= metrics.ticks_written.get()
         })
     }
 

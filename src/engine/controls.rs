@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use wildmatch::WildMatch;
 
 use crate::model::control::{Control, Directive, Pin, matches};
+use crate::model::kin::KinFamily;
 use crate::model::task::TaskKey;
 use crate::model::values::NameHash;
 use crate::window::Filter;
@@ -19,12 +20,10 @@ pub enum Scope {
 
 impl Scope {
     pub fn of(control: &Control) -> Self {
-        match &control.directive {
-            Directive::Pin(pin) => Self::Task(pin.task.clone()),
-            Directive::ExcludeSite { .. } => Self::AllTasks,
-            Directive::ExcludeTasks { pattern } | Directive::Reset { pattern, .. } | Directive::Freeze { pattern } => {
-                Self::Matching(WildMatch::new(pattern))
-            }
+        match (control.pinned_task(), control.pattern()) {
+            (Some(task), _) => Self::Task(task.clone()),
+            (None, Some(pattern)) => Self::Matching(WildMatch::new(pattern)),
+            (None, None) => Self::AllTasks,
         }
     }
 
@@ -34,6 +33,19 @@ impl Scope {
             Self::Matching(pattern) => matches(pattern, key),
             Self::AllTasks => true,
         }
+    }
+
+    /// Whether it may hold some members of a family of kin, without holding the family itself.
+    fn splits(&self, key: &TaskKey, pattern: &str) -> bool {
+        KinFamily::of(key.as_str()).is_some_and(|family| family.may_have_member_matching(pattern))
+            && !self.contains(key)
+    }
+
+    /// Whether a change of the control can change what is published under `key`.
+    pub fn bears_on(&self, key: &TaskKey) -> bool {
+        let is_kin = || KinFamily::of(key.as_str()).is_some();
+        self.contains(key)
+            || matches!(self, Self::Matching(pattern) if is_kin() && self.splits(key, &pattern.pattern()))
     }
 }
 
@@ -50,7 +62,17 @@ pub struct Effects {
     pub filter: Filter,
     pub pin: Option<(Pin, String)>,
     pub excluded: Option<String>,
-    pub frozen: Option<String>,
+    pub frozen: Option<Freeze>,
+    /// When an exclusion of the task was last undone.
+    pub readmitted_at_s: Option<i64>,
+    /// Of a family of kin: the patterns of the tasks that are not to borrow from it.
+    pub barred_members: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Freeze {
+    pub reason: String,
+    pub since_s: i64,
 }
 
 impl Controls {
@@ -85,21 +107,39 @@ impl Controls {
 
     /// Without `now_s`, no pin has ended.
     pub fn effects(&self, key: &TaskKey, now_s: Option<i64>) -> Effects {
-        let others = self.others.values().filter(|(scope, control)| !control.lifted && scope.contains(key));
-        let pin = self.pins.get(key).filter(|pin| pin.is_in_force(now_s.unwrap_or(i64::MIN)));
         let mut effects = Effects::default();
-        for control in others.map(|(_, control)| control).chain(pin) {
-            match &control.directive {
-                Directive::Pin(pin) => effects.pin = Some((pin.clone(), control.reason.clone())),
-                Directive::ExcludeTasks { .. } => effects.excluded = Some(control.reason.clone()),
-                Directive::ExcludeSite { site } => effects.filter.sites.extend(NameHash::of_site(site)),
-                Directive::Reset { before, .. } => {
-                    let before_s = before.timestamp().clamp(0, u32::MAX.into()) as u32;
-                    effects.filter.started_before_s = effects.filter.started_before_s.max(before_s);
-                }
-                Directive::Freeze { .. } => effects.frozen = Some(control.reason.clone()),
+        if let Some(control) = self.pins.get(key).filter(|pin| pin.is_in_force(now_s.unwrap_or(i64::MIN))) {
+            effects.add(control);
+        }
+        for (scope, control) in self.others.values() {
+            if !scope.contains(key) {
+                let barring = control.pattern().filter(|pattern| !control.lifted && scope.splits(key, pattern));
+                effects.barred_members.extend(barring.map(str::to_owned));
+            } else if !control.lifted {
+                effects.add(control);
+            } else if matches!(control.directive, Directive::ExcludeTasks { .. }) {
+                effects.readmitted_at_s = effects.readmitted_at_s.max(Some(control.issued_at.timestamp()));
             }
         }
         effects
+    }
+}
+
+impl Effects {
+    fn add(&mut self, control: &Control) {
+        let reason = control.reason.clone();
+        match &control.directive {
+            Directive::Pin(pin) => self.pin = Some((pin.clone(), reason)),
+            Directive::ExcludeTasks { .. } => self.excluded = Some(reason),
+            Directive::ExcludeSite { site } => self.filter.sites.extend(NameHash::of_site(site)),
+            Directive::Reset { before, .. } => {
+                let before_s = before.timestamp().clamp(0, u32::MAX.into()) as u32;
+                self.filter.started_before_s = self.filter.started_before_s.max(before_s);
+            }
+            Directive::Freeze { .. } => {
+                let earlier_s = self.frozen.as_ref().map_or(i64::MAX, |freeze| freeze.since_s);
+                self.frozen = Some(Freeze { reason, since_s: control.issued_at.timestamp().min(earlier_s) });
+            }
+        }
     }
 }

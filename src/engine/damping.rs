@@ -1,44 +1,50 @@
 //! Whether a task's current advice is worth a message, given what the topic already holds.
 
-use chrono::{DateTime, Utc};
-use serde::Deserialize;
 use strum::{EnumIter, IntoStaticStr};
 
 use super::settings::EngineSettings;
-use crate::model::control::by_operator;
+use crate::model::resource::{PerResource, Resource};
 use crate::model::rounding::{space_step_mb, wall_step_minutes};
+use crate::model::segment::Segment;
 use crate::model::sizes::{Cores, Requested, Sizes, Space, WallTime};
-use crate::model::update::{PINNED, Update, revision, time_of};
+use crate::model::update::{JobCounts, PINNED, Update, revision};
 
 /// The part of a published update that decides about the next one.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Published {
     pub sizes: Sizes,
+    pub segments: Vec<Segment>,
     pub requested: Requested,
+    pub jobs: JobCounts,
     pub expires_s: i64,
     pub is_pinned: bool,
+    /// Which of its parts a pin gave.
+    pub pinned: PerResource<bool>,
+    barred_members: Vec<String>,
 }
 
 impl Published {
     /// Anything unreadable counts as advice that has expired, and so gets replaced or deleted.
     pub fn from_json(bytes: &[u8]) -> Self {
-        #[derive(Default, Deserialize)]
-        struct Fields {
-            policy: String,
-            expires_at: DateTime<Utc>,
-            requested: Requested,
-            wall_time: Option<WallTime>,
-            cores: Option<Cores>,
-            memory: Option<Space>,
-        }
-        let Fields { policy, expires_at, requested, wall_time, cores, memory } =
-            serde_json::from_slice(bytes).unwrap_or_default();
+        let Ok(update) = serde_json::from_slice::<Update>(bytes) else { return Self::default() };
         Self {
-            sizes: Sizes { wall_time, cores, memory, disk: None },
-            requested,
-            expires_s: expires_at.timestamp(),
-            is_pinned: policy == PINNED,
+            pinned: PerResource::from_fn(|resource| update.reasons.of(resource).starts_with("pinned")),
+            is_pinned: update.policy == PINNED,
+            sizes: update.sizes,
+            segments: update.segments,
+            requested: update.requested,
+            jobs: update.jobs,
+            expires_s: update.expires_at.timestamp(),
+            barred_members: update.kin.map(|kin| kin.not_for).unwrap_or_default(),
         }
+    }
+
+    /// Whether a pin has begun, changed its end or ended, or other tasks are barred from a family.
+    pub fn differs_in_controls(&self, update: &Update) -> bool {
+        let is_pinned = update.policy == PINNED;
+        self.is_pinned != is_pinned
+            || (is_pinned && self.expires_s != update.expires_at.timestamp())
+            || !self.barred_members.iter().eq(update.kin.iter().flat_map(|kin| &kin.not_for))
     }
 }
 
@@ -67,35 +73,21 @@ impl Damper {
         Self { share: settings.publish.damping, ttl_s: settings.publish.ttl_s(), memory_step_mb }
     }
 
-    /// `now_s` is `None` where nothing expires. For a frozen task, `current` is rewritten to the
-    /// published values.
-    pub fn decide(
-        &self,
-        published: Option<&Published>,
-        current: &mut Update,
-        frozen: Option<&str>,
-        now_s: Option<i64>,
-    ) -> Option<Cause> {
-        let is_pinned = current.policy == PINNED;
-        // A pin, and the end of one, are an operator's word too, and go through a freeze.
-        if let Some(reason) = frozen.filter(|_| !is_pinned && !published.is_some_and(|old| old.is_pinned)) {
-            let (published, now_s) = (published?, now_s?);
-            freeze(current, published, reason, now_s + self.ttl_s);
-            return (self.is_half_spent(published, now_s) && !published.sizes.is_empty()).then_some(Cause::Renewal);
-        }
+    /// `now_s` is `None` where nothing expires.
+    pub fn decide(&self, published: Option<&Published>, current: &Update, now_s: Option<i64>) -> Option<Cause> {
         let expires_s = current.expires_at.timestamp();
-        if current.sizes.is_empty() || now_s >= Some(expires_s) {
+        if current.is_empty() || now_s >= Some(expires_s) {
             return published.and(Some(Cause::Withdrawal));
         }
         let Some(old) = published else {
             return Some(Cause::First);
         };
-        let is_undamped = is_pinned || self.share == 0.0;
+        let is_undamped = current.policy == PINNED || self.share == 0.0;
         let has_changed = old.requested != current.requested
-            || old.is_pinned != is_pinned
-            || (is_pinned && old.expires_s != expires_s)
-            || (is_undamped && revision(&old.sizes) != current.revision)
-            || self.has_moved(&old.sizes, &current.sizes);
+            || old.differs_in_controls(current)
+            || (is_undamped && revision(&old.sizes, &old.segments) != current.revision)
+            || self.has_moved(&old.sizes, &current.sizes)
+            || self.have_segments_moved(&old.segments, &current.segments);
         if has_changed {
             return Some(Cause::Change);
         }
@@ -110,41 +102,47 @@ impl Damper {
         published.expires_s - now_s <= self.ttl_s / 2
     }
 
+    fn have_segments_moved(&self, old: &[Segment], new: &[Segment]) -> bool {
+        let has_moved = |(old, new): (&Segment, &Segment)| {
+            (old.requested, old.input_size) != (new.requested, new.input_size) || self.has_moved(&old.sizes, &new.sizes)
+        };
+        old.len() != new.len() || old.iter().zip(new).any(has_moved)
+    }
+
     fn has_moved(&self, old: &Sizes, new: &Sizes) -> bool {
-        let wall_moved = |old: &WallTime, new: &WallTime| {
-            old.at_cores != new.at_cores
-                || self.moved(
-                    old.estimated_minutes,
-                    new.estimated_minutes,
-                    wall_step_minutes(old.estimated_minutes.into()),
-                )
-                || differs(&old.cpu_work_hs06_s, &new.cpu_work_hs06_s, |old, new| {
-                    // Work follows the estimate down, so only a faster machine moves it by itself.
-                    new > old || (*new as f64) < *old as f64 * (1.0 - self.share).powi(3)
-                })
+        let has_space_moved =
+            |resource| differs(old.space(resource), new.space(resource), |old, new| self.has_space_moved(old, new));
+        differs(old.wall_time, new.wall_time, |old, new| self.has_wall_time_moved(old, new))
+            || differs(old.cores, new.cores, |old, new| self.have_cores_moved(old, new))
+            || Resource::SPACES.into_iter().any(has_space_moved)
+    }
+
+    fn has_wall_time_moved(&self, old: WallTime, new: WallTime) -> bool {
+        // Work follows the estimate down, so only a faster machine moves it by itself.
+        let has_work_moved = |old: u64, new: u64| new > old || (new as f64) < old as f64 * (1.0 - self.share).powi(3);
+        let step_minutes = wall_step_minutes(old.estimated_minutes.into());
+        old.at_cores != new.at_cores
+            || self.moved(old.estimated_minutes, new.estimated_minutes, step_minutes)
+            || differs(old.cpu_work_hs06_s, new.cpu_work_hs06_s, has_work_moved)
+    }
+
+    fn have_cores_moved(&self, old: Cores, new: Cores) -> bool {
+        // For the maximum the safe direction is down.
+        let is_far_wider = new.max > old.max + 1 && f64::from(new.max) > f64::from(old.max) * (1.0 + self.share);
+        self.moved(old.min.into(), new.min.into(), 1) || new.max < old.max || is_far_wider
+    }
+
+    fn has_space_moved(&self, old: &Space, new: &Space) -> bool {
+        let watched_mb = |space: &Space| {
+            [space.request_mb, space.per_core_mb, space.ladder_mb.first().copied(), space.ladder_mb.last().copied()]
         };
-        let cores_moved = |old: &Cores, new: &Cores| {
-            // For the maximum the safe direction is down.
-            let is_far_wider = new.max > old.max + 1 && f64::from(new.max) > f64::from(old.max) * (1.0 + self.share);
-            self.moved(old.min.into(), new.min.into(), 1) || new.max < old.max || is_far_wider
-        };
-        let mb_moved = |old: &u32, new: &u32| self.moved(*old, *new, space_step_mb((*old).into(), self.memory_step_mb));
-        let memory_moved = |old: &Space, new: &Space| {
-            let ends = |memory: &Space| (memory.ladder_mb.first().copied(), memory.ladder_mb.last().copied());
-            let ((old_first, old_last), (new_first, new_last)) = (ends(old), ends(new));
-            (old.at_cores, old.per_core_measured) != (new.at_cores, new.per_core_measured)
-                || [
-                    (old.request_mb, new.request_mb),
-                    (old.per_core_mb, new.per_core_mb),
-                    (old_first, new_first),
-                    (old_last, new_last),
-                ]
-                .iter()
-                .any(|(old, new)| differs(old, new, mb_moved))
-        };
-        differs(&old.wall_time, &new.wall_time, wall_moved)
-            || differs(&old.cores, &new.cores, cores_moved)
-            || differs(&old.memory, &new.memory, memory_moved)
+        let has_moved =
+            |old_mb: u32, new_mb: u32| self.moved(old_mb, new_mb, space_step_mb(old_mb.into(), self.memory_step_mb));
+        (old.at_cores, old.per_core_measured) != (new.at_cores, new.per_core_measured)
+            || watched_mb(old)
+                .into_iter()
+                .zip(watched_mb(new))
+                .any(|(old_mb, new_mb)| differs(old_mb, new_mb, has_moved))
     }
 
     /// Up by anything, or down by more than both the share and one step.
@@ -153,21 +151,11 @@ impl Damper {
     }
 }
 
-fn differs<T>(old: &Option<T>, new: &Option<T>, has_moved: impl Fn(&T, &T) -> bool) -> bool {
+/// A value that appears or goes has moved too.
+fn differs<T>(old: Option<T>, new: Option<T>, has_moved: impl Fn(T, T) -> bool) -> bool {
     match (old, new) {
         (Some(old), Some(new)) => has_moved(old, new),
-        _ => old.is_some() != new.is_some(),
-    }
-}
-
-/// A freeze is renewed by the wall clock: it is meant for times when the input cannot be trusted.
-fn freeze(update: &mut Update, published: &Published, reason: &str, expires_s: i64) {
-    update.set_sizes(published.sizes.clone());
-    update.requested = published.requested;
-    update.expires_at = time_of(expires_s);
-    let reasons = &mut update.reasons;
-    for part in [&mut reasons.wall_time, &mut reasons.cores, &mut reasons.memory] {
-        *part = by_operator("frozen", reason);
+        (old, new) => old.is_some() != new.is_some(),
     }
 }
 
@@ -182,10 +170,10 @@ mod tests {
         Published::from_json(update.to_json().as_bytes())
     }
 
-    fn after(hours: i64, frozen: Option<&str>, change: impl Fn(&mut Update)) -> Option<Cause> {
+    fn after(hours: i64, change: impl Fn(&mut Update)) -> Option<Cause> {
         let mut update = golden();
         change(&mut update);
-        DAMPER.decide(Some(&published(&golden())), &mut update, frozen, Some(golden().as_of.timestamp() + hours * 3600))
+        DAMPER.decide(Some(&published(&golden())), &update, Some(golden().as_of.timestamp() + hours * 3600))
     }
 
     fn minutes(minutes: u32) -> impl Fn(&mut Update) {
@@ -199,15 +187,15 @@ mod tests {
 
     #[test]
     fn changes_toward_safety_go_at_once_and_others_must_be_large() {
-        assert_eq!(after(0, None, minutes(136)), Some(Cause::Change));
-        assert_eq!(after(0, None, minutes(125)), None, "two steps, but 7%");
-        assert_eq!(after(0, None, minutes(115)), Some(Cause::Change));
+        assert_eq!(after(0, minutes(136)), Some(Cause::Change));
+        assert_eq!(after(0, minutes(125)), None, "two steps, but 7%");
+        assert_eq!(after(0, minutes(115)), Some(Cause::Change));
         let request = |mb| move |update: &mut Update| update.sizes.memory.as_mut().unwrap().request_mb = mb;
-        assert_eq!(after(0, None, request(Some(3850))), None, "eight steps, but 9%");
-        assert_eq!(after(0, None, request(None)), Some(Cause::Change));
+        assert_eq!(after(0, request(Some(3850))), None, "eight steps, but 9%");
+        assert_eq!(after(0, request(None)), Some(Cause::Change));
         let max = |max| move |update: &mut Update| update.sizes.cores.as_mut().unwrap().max = max;
-        assert_eq!([5, 7, 8].map(|cores| after(0, None, max(cores))), [Some(Cause::Change), None, Some(Cause::Change)]);
-        assert_eq!(after(0, None, |update| update.sizes = Sizes::default()), Some(Cause::Withdrawal));
+        assert_eq!([5, 7, 8].map(|cores| after(0, max(cores))), [Some(Cause::Change), None, Some(Cause::Change)]);
+        assert_eq!(after(0, |update| update.sizes = Sizes::default()), Some(Cause::Withdrawal));
     }
 
     #[test]
@@ -216,7 +204,7 @@ mod tests {
         for round in 0..1000 {
             let mut update = golden();
             minutes(if round % 2 == 0 { 35 } else { 40 })(&mut update);
-            if DAMPER.decide(last.as_ref(), &mut update, None, Some(golden().as_of.timestamp())).is_some() {
+            if DAMPER.decide(last.as_ref(), &update, Some(golden().as_of.timestamp())).is_some() {
                 (last, num_messages) = (Some(published(&update)), num_messages + 1);
             }
         }
@@ -226,23 +214,10 @@ mod tests {
     #[test]
     fn advice_is_renewed_by_new_records_and_expires_without_them() {
         let later = |hours| move |update: &mut Update| update.expires_at += chrono::TimeDelta::hours(hours);
-        assert_eq!(after(10, None, later(10)), None);
-        assert_eq!(after(40, None, later(40)), Some(Cause::Renewal));
-        assert_eq!(after(71, None, later(2)), Some(Cause::Renewal));
-        assert_eq!(after(71, None, later(0)), None);
-        assert_eq!(after(72, None, later(0)), Some(Cause::Withdrawal));
-    }
-
-    #[test]
-    fn a_freeze_stops_changes_and_keeps_renewing() {
-        assert_eq!(after(0, Some("incident"), minutes(500)), None);
-        let mut update = golden();
-        minutes(500)(&mut update);
-        let now_s = update.expires_at.timestamp() - 60;
-        assert_eq!(
-            DAMPER.decide(Some(&published(&golden())), &mut update, Some(""), Some(now_s)),
-            Some(Cause::Renewal)
-        );
-        assert_eq!((update.sizes, update.expires_at.timestamp()), (golden().sizes, now_s + DAMPER.ttl_s));
+        assert_eq!(after(10, later(10)), None);
+        assert_eq!(after(40, later(40)), Some(Cause::Renewal));
+        assert_eq!(after(71, later(2)), Some(Cause::Renewal));
+        assert_eq!(after(71, later(0)), None);
+        assert_eq!(after(72, later(0)), Some(Cause::Withdrawal));
     }
 }

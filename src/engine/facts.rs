@@ -4,13 +4,24 @@ use strum::IntoEnumIterator;
 
 use super::damping::Cause;
 use crate::model::resource::Resource;
-use crate::model::sample::Sample;
+use crate::model::sample::{Mark, Sample};
+use crate::model::task::TaskKey;
 use crate::policy::Abstention;
+use crate::window::Window;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fact {
-    /// A job that ran under advice has ended.
-    TunedJobEnded(Sample),
+    /// A job that ran under advice has ended, or is held.
+    TunedRunEnded {
+        job: Sample,
+        /// An earlier record of the job showed it held at a limit.
+        was_seen_killed: bool,
+    },
+    /// A later record of its job has overtaken a snapshot, which need not be stored any longer.
+    SnapshotObsolete {
+        key: TaskKey,
+        snapshot: Sample,
+    },
     TasksEvicted(usize),
     /// An evaluation that a fresh observation caused left a part of the advice null.
     Abstained(Resource, Abstention),
@@ -24,7 +35,14 @@ pub enum Fact {
 }
 
 impl Fact {
-    pub(super) fn of_ended_job(job: &Sample) -> Option<Self> {
-        Resource::iter().any(|resource| (resource.entry().is_tuned)(job)).then_some(Self::TunedJobEnded(*job))
+    /// `job` is in `window` already.
+    pub(super) fn of_ended_run(job: &Sample, window: &Window) -> Option<Self> {
+        if !Resource::iter().any(|resource| (resource.entry().is_tuned)(job)) {
+            return None;
+        }
+        let is_kill = |record: &Sample| Resource::iter().any(|resource| resource.has_killed(record));
+        let was_seen_killed = (is_kill(job) || job.has(Mark::Rescued))
+            && window.records_of(job.job).any(|record| record != *job && is_kill(&record));
+        Some(Self::TunedRunEnded { job: *job, was_seen_killed })
     }
 }

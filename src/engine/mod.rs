@@ -8,6 +8,7 @@ pub mod advisor;
 pub mod controls;
 pub mod damping;
 pub mod facts;
+mod freeze;
 #[cfg(test)]
 mod invariance;
 mod pace;
@@ -33,7 +34,8 @@ use self::shard::Shard;
 use crate::model::control::Control;
 use crate::model::sample::{Sample, Stage};
 use crate::model::task::{System, TaskKey};
-use crate::window::{Arrival, eviction};
+use crate::window::watermark::Tick;
+use crate::window::{Arrival, Insertion, eviction};
 
 pub type ShardId = i32;
 
@@ -129,8 +131,9 @@ impl Engine {
         let shard = self.shards.get_mut(&id).ok_or(Refusal::ShardNotOwned)?;
         let (task, queue) = shard.task_or_new(key).ok_or(Refusal::NotATaskKey)?;
         let (num_before, is_new_task) = (task.window.num_samples(), !task.has_jobs());
-        task.add_to_sums(&sample, &self.advisor.limits);
-        let arrival = task.window.insert(sample, &self.advisor.limits);
+        let limits = self.advisor.limits_of(key);
+        task.add_to_sums(&sample, limits);
+        let Insertion { arrival, obsolete_snapshot } = task.window.insert(sample, limits);
         self.num_samples = self.num_samples + task.window.num_samples() - num_before;
         if arrival != Arrival::Repeated {
             task.pace.saw(&sample, num_before, task.published.as_ref().map(|published| &published.sizes));
@@ -139,15 +142,45 @@ impl Engine {
                 task.changed_at_ms.get_or_insert(written_at_ms);
                 let is_family = key.starts_with(<&str>::from(System::Family));
                 if arrival == Arrival::New && sample.stage != Stage::Running && !is_family {
-                    self.facts.extend(Fact::of_ended_job(&sample));
+                    self.facts.extend(Fact::of_ended_run(&sample, &task.window));
                 }
             }
+        }
+        if let Some(snapshot) = obsolete_snapshot.filter(|_| delivery != Delivery::Replayed) {
+            self.facts.push(Fact::SnapshotObsolete { key: task.key.clone(), snapshot });
         }
         if is_new_task {
             self.num_tasks += 1;
             self.evict_if_full();
         }
         Ok(arrival)
+    }
+
+    /// Returns whether it was news.
+    pub fn observe_tick(&mut self, id: ShardId, tick: Tick) -> bool {
+        let Some(shard) = self.shards.get_mut(&id).filter(|shard| shard.watermarks.is_news(tick)) else { return false };
+        Arc::make_mut(&mut shard.watermarks).insert(tick);
+        shard.has_new_ticks = true;
+        true
+    }
+
+    /// For an engine that is [`Engine::whole`]: takes in a job's tick, and the job under each of its
+    /// `filings`. Returns how it arrived under the first, which is its own task.
+    pub fn observe_job<'k>(
+        &mut self,
+        job: &Sample,
+        filings: impl Iterator<Item = (&'k TaskKey, Sample)>,
+        delivery: Delivery,
+    ) -> Arrival {
+        if let Some(tick) = Tick::of(job) {
+            self.observe_tick(Self::ONLY_SHARD, tick);
+        }
+        let mut first = None;
+        for (key, sample) in filings {
+            let arrival = self.observe(Self::ONLY_SHARD, key.as_str(), sample, delivery);
+            first.get_or_insert(arrival.expect("the key is a task's, and the engine owns every task"));
+        }
+        first.unwrap_or(Arrival::New)
     }
 
     /// Takes in a control, or its reversal, in place of the earlier one with its key.
@@ -173,7 +206,7 @@ impl Engine {
 
     fn enqueue_within(&mut self, scope: &Scope) {
         for shard in self.shards.values_mut() {
-            shard.enqueue_where(|task| scope.contains(&task.key));
+            shard.enqueue_where(|task| scope.bears_on(&task.key));
         }
     }
 

@@ -39,7 +39,8 @@ fn covers(sizes: &Sizes, job: &Sample) -> bool {
     let wall_s = sizes.wall_time.map(|wall| f64::from(wall.estimated_minutes) * 60.0);
     let memory_mb = sizes.memory.as_ref().and_then(|memory| memory.request_mb.or(memory.ladder_mb.first().copied()));
     let fits = |used: Option<f64>, advised: Option<f64>| advised.is_none() || used <= advised;
-    !matches!(job.outcome, Outcome::TimeKilled | Outcome::MemoryKilled)
+    !matches!(job.outcome, Outcome::TimeKilled | Outcome::MemoryKilled | Outcome::DiskKilled)
+        && job.num_lost_attempts == 0
         && !job.overran_advice()
         && fits(job.wall_s.get(), wall_s)
         && fits(job.enforced_mb.get(), memory_mb.map(f64::from))

@@ -4,9 +4,10 @@
 //! [`Engine::read_back`]. A task is not sized again before its last publication has come back.
 
 use super::Engine;
-use super::advisor::Assessment;
-use super::damping::{Cause, Published};
+use super::advisor::{Advisor, Assessment, TaskInputs};
+use super::damping::{Cause, Damper, Published};
 use super::facts::Fact;
+use super::freeze::FrozenTask;
 use super::shard::TaskState;
 use super::summary::Summary;
 use crate::model::task::TaskKey;
@@ -60,6 +61,7 @@ impl Engine {
         }
         self.enqueue_pinned(now_s);
         for (id, shard) in self.shards.iter_mut().filter(|(_, shard)| shard.is_replayed) {
+            shard.enqueue_those_whose_watermark_has_come();
             self.due.extend(std::mem::take(&mut shard.queue).into_iter().map(|key| (*id, key)));
         }
     }
@@ -80,19 +82,20 @@ impl Engine {
         task.is_queued = false;
 
         let effects = self.controls.effects(&key, now_s);
-        let Assessment { jobs, advice, mut update } =
-            self.advisor.assess(&key, &task.window, &effects, now_s, &mut Trail::default());
+        let inputs =
+            TaskInputs { key: &key, window: &task.window, effects: &effects, watermarks: &shard.watermarks, now_s };
+        let Assessment { jobs, advice, mut update } = self.advisor.assess(inputs, &mut Trail::default());
+        let cause = decide(&self.advisor, &self.damper, inputs, task.published.as_deref(), &mut update);
+        task.awaited_watermarks = advice.awaited.as_slice().into();
         let all_jobs = task.sums_by_day.as_mut().map(|sums| sums.total(jobs.clock_s, self.advisor.limits.max_age));
         task.summary = Summary::of(&jobs, all_jobs, &update, &effects);
         let changed_at_ms = task.changed_at_ms.take();
         if changed_at_ms.is_some() {
-            self.facts.extend(advice.abstentions().map(|(resource, why)| Fact::Abstained(resource, why)));
+            self.facts.extend(advice.parts.abstentions().map(|(resource, why)| Fact::Abstained(resource, why)));
             self.facts.extend((!advice.warnings.is_empty()).then_some(Fact::Warned));
         }
 
-        // In an incident an operator freezes everything first, and must still be able to withdraw a task.
-        let frozen = effects.frozen.as_deref().filter(|_| effects.excluded.is_none());
-        let Some(cause) = self.damper.decide(task.published.as_deref(), &mut update, frozen, now_s) else {
+        let Some(cause) = cause else {
             if !task.has_jobs() && task.published.is_none() {
                 shard.tasks.remove(&key);
             }
@@ -133,4 +136,26 @@ impl Engine {
             }
         }
     }
+}
+
+/// Whether `update` is worth a message. For a frozen task it is rewritten to what is to stand.
+fn decide(
+    advisor: &Advisor,
+    damper: &Damper,
+    inputs: TaskInputs,
+    published: Option<&Published>,
+    update: &mut Update,
+) -> Option<Cause> {
+    let effects = inputs.effects;
+    // In an incident an operator freezes everything first, and must still be able to withdraw a task.
+    let Some(freeze) = effects.frozen.as_ref().filter(|_| effects.excluded.is_none()) else {
+        return damper.decide(published, update, inputs.now_s);
+    };
+    let before_freeze = || {
+        let mut earlier = effects.clone();
+        earlier.pin = None;
+        earlier.filter.ended_after_s = Some(freeze.since_s.clamp(0, u32::MAX.into()) as u32);
+        advisor.assess(TaskInputs { effects: &earlier, ..inputs }, &mut Trail::default()).update
+    };
+    FrozenTask { freeze, effects, published }.decide(update, before_freeze, damper, inputs.now_s?)
 }

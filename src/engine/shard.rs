@@ -1,5 +1,7 @@
 //! The tasks of one shard, and the queue of those that are to be sized.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::damping::Published;
@@ -8,6 +10,7 @@ use super::summary::{Summary, SumsByDay, is_listed};
 use crate::model::sample::Sample;
 use crate::model::task::TaskKey;
 use crate::window::settings::WindowConfig;
+use crate::window::watermark::{AwaitedWatermark, Watermarks};
 use crate::window::{Filter, Window};
 
 pub struct TaskState {
@@ -23,6 +26,8 @@ pub struct TaskState {
     pub awaited_number: Option<u64>,
     /// When the first fresh observation since the last evaluation was written.
     pub changed_at_ms: Option<i64>,
+    /// The task is sized again when one of these is reached.
+    pub awaited_watermarks: Box<[AwaitedWatermark]>,
     pub is_queued: bool,
     pub pace: Pace,
 }
@@ -32,6 +37,9 @@ pub struct Shard {
     pub tasks: HashMap<TaskKey, Box<TaskState>>,
     pub queue: Vec<TaskKey>,
     pub is_replayed: bool,
+    /// Each shard has its own, because a tick vouches only for what came before it in its shard.
+    pub watermarks: Arc<Watermarks>,
+    pub has_new_ticks: bool,
 }
 
 impl Shard {
@@ -51,6 +59,13 @@ impl Shard {
     pub fn enqueue_where(&mut self, is_wanted: impl Fn(&TaskState) -> bool) {
         for task in self.tasks.values_mut().filter(|task| is_wanted(task)) {
             task.enqueue(&mut self.queue);
+        }
+    }
+
+    pub fn enqueue_those_whose_watermark_has_come(&mut self) {
+        if std::mem::take(&mut self.has_new_ticks) {
+            let watermarks = self.watermarks.clone();
+            self.enqueue_where(|task| task.awaited_watermarks.iter().any(|awaited| watermarks.has_reached(*awaited)));
         }
     }
 
@@ -85,6 +100,7 @@ impl TaskState {
             published: None,
             awaited_number: None,
             changed_at_ms: None,
+            awaited_watermarks: Box::default(),
             is_queued: false,
             pace: Pace::default(),
         }

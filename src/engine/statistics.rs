@@ -1,22 +1,25 @@
 //! The figures in an update that describe a task's jobs, and advise nothing.
 
-use crate::model::sample::{Outcome, Sample};
+use crate::model::sample::{Outcome, Sample, Stage};
 use crate::model::update::{Figure, JobCounts, Percentiles, Spread};
 use crate::model::values::Measure;
-use crate::policy::is_stuck;
+use crate::policy::evidence::StuckTest;
 use crate::window::{Jobs, histogram};
 
 pub fn job_counts(jobs: &Jobs) -> JobCounts {
-    let mut counts = JobCounts::default();
+    let (mut counts, stuck) = (JobCounts::default(), StuckTest::of(jobs));
     for sample in jobs.finished.iter().chain(&jobs.running) {
         match sample.outcome {
             Outcome::Running => counts.running += 1,
             Outcome::Succeeded => counts.succeeded += 1,
-            Outcome::Failed | Outcome::DiskKilled => counts.failed += 1,
+            Outcome::Failed => counts.failed += u32::from(sample.stage != Stage::Held),
+            Outcome::DiskKilled => counts.disk_killed += 1,
             Outcome::TimeKilled => counts.time_killed += 1,
             Outcome::MemoryKilled => counts.memory_killed += 1,
         }
-        counts.stuck += u32::from(is_stuck(sample));
+        counts.stuck += u32::from(sample.outcome == Outcome::TimeKilled && stuck.is_stuck(sample));
+        counts.held += u32::from(sample.stage == Stage::Held);
+        counts.lost_attempts += u32::from(sample.num_lost_attempts);
     }
     counts
 }

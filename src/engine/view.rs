@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::advisor::{Advisor, Assessment};
+use super::advisor::{Advisor, Assessment, TaskInputs};
 use super::controls::Effects;
 use super::shard::Shard;
 use super::summary::{Summary, is_listed};
 use super::{Engine, ShardId};
 use crate::model::task::TaskKey;
 use crate::policy::Trail;
+use crate::window::watermark::{AwaitedWatermark, Watermarks};
 use crate::window::{Jobs, Window};
 
 #[derive(Clone, Copy)]
@@ -33,6 +34,7 @@ pub struct TaskCopy {
     pub key: TaskKey,
     pub effects: Effects,
     window: Window,
+    watermarks: Arc<Watermarks>,
     advisor: Arc<Advisor>,
     now_s: Option<i64>,
 }
@@ -55,7 +57,14 @@ impl<'e> EngineView<'e> {
             None if effects.pin.is_some() => Window::default(),
             None => return Lookup::NoSuchTask,
         };
-        Lookup::Found(TaskCopy { key: key.clone(), effects, window, advisor: engine.advisor.clone(), now_s })
+        let (watermarks, advisor) = (shard.watermarks.clone(), engine.advisor.clone());
+        Lookup::Found(TaskCopy { key: key.clone(), effects, window, watermarks, advisor, now_s })
+    }
+
+    /// Whether the watermark that a task's advice waits for has come.
+    pub fn has_reached(self, key: &TaskKey, awaited: AwaitedWatermark) -> bool {
+        let shard = self.0.shards.get(&self.0.shard_of(key.as_str()));
+        shard.is_some_and(|shard| shard.watermarks.has_reached(awaited))
     }
 
     /// The tasks that have jobs, in the replayed shards, in no order.
@@ -109,11 +118,12 @@ impl Lookup {
 impl TaskCopy {
     /// The current, undamped advice.
     pub fn assess(&self, trail: &mut Trail) -> Assessment {
-        self.advisor.assess(&self.key, &self.window, &self.effects, self.now_s, trail)
+        let Self { key, window, effects, watermarks, now_s, .. } = self;
+        self.advisor.assess(TaskInputs { key, window, effects, watermarks, now_s: *now_s }, trail)
     }
 
     /// Those that no operator has left out.
     pub fn jobs(&self) -> Jobs {
-        self.window.jobs(&self.advisor.limits, &self.effects.filter)
+        self.window.jobs(self.advisor.limits_of(self.key.as_str()), &self.effects.filter)
     }
 }

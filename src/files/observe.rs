@@ -39,17 +39,14 @@ pub fn fill(
 ) -> Result<Summary> {
     let mut num_evicted = 0;
     let summary = observe(paths, reader, |observation| {
-        let mut is_repeat = false;
-        for (key, sample) in observation.filings().filter(|(key, _)| wanted(key)) {
-            is_repeat |=
-                engine.observe(Engine::ONLY_SHARD, key.as_str(), sample, Delivery::Replayed) != Ok(Arrival::New);
-        }
+        let filings = observation.filings().filter(|(key, _)| wanted(key));
+        let arrival = engine.observe_job(&observation.sample, filings, Delivery::Replayed);
         for fact in engine.take_facts() {
             if let Fact::TasksEvicted(num_tasks) = fact {
                 num_evicted += num_tasks;
             }
         }
-        is_repeat
+        arrival != Arrival::New
     })?;
     if num_evicted > 0 {
         tracing::warn!(num_evicted, "small tasks were forgotten; raise window.max_tasks to keep them");

@@ -10,6 +10,9 @@ use super::topics::Layout;
 use super::unfit::Unfit;
 use super::{headers, wire};
 
+/// Of the newest observations in each partition. Some are tombstones, which do not say how they were placed.
+const NUM_CHECKED: i64 = 32;
+
 impl Cluster {
     /// Fails with [`Unfit`] if a topic has gone, or its keys have moved, since `layout` was read.
     pub fn check_unchanged(&self, setup: &KafkaSetup, layout: Layout) -> Result<()> {
@@ -70,7 +73,7 @@ impl Cluster {
     pub fn check_contents(&self, setup: &KafkaSetup, layout: Layout) -> Result<()> {
         let topics = &setup.topics;
         let mut observations =
-            Tail::open_at(&self.kafka, &topics.observations, 0..layout.observations, Offset::OffsetTail(1))?;
+            Tail::open_at(&self.kafka, &topics.observations, 0..layout.observations, Offset::OffsetTail(NUM_CHECKED))?;
         let mut updates = Tail::open_at(&self.kafka, &topics.updates, 0..layout.updates, Offset::OffsetTail(1))?;
         observations.catch_up(|message| wire::decode(message, layout.observations).map(drop))?;
         updates.catch_up(|message| check_update_partitions(message, layout.updates))

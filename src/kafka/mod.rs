@@ -7,6 +7,7 @@ pub mod cluster;
 pub mod controls;
 pub mod headers;
 pub mod member;
+pub mod observations;
 pub mod outbox;
 pub mod service;
 pub mod settings;

@@ -49,7 +49,10 @@ pub fn settings_to_create(setup: &KafkaSetup, purpose: Purpose) -> Vec<(&'static
         Purpose::Updates | Purpose::Controls => compacted("compact"),
         Purpose::Observations => {
             let retention = setup.least_retention + 4 * DAY;
-            [compacted("compact,delete"), vec![("retention.ms", retention.as_millis().to_string())]].concat()
+            // A reader that misses a tombstone here loses nothing, so tombstones need not stay for long.
+            let times =
+                vec![("retention.ms", retention.as_millis().to_string()), ("delete.retention.ms", "600000".into())];
+            [compacted("compact,delete"), times].concat()
         }
     }
 }

@@ -57,10 +57,8 @@ impl<'m> Intake<'m> {
 
     /// Returns whether it was news.
     fn observe(&mut self, observation: &Observation, delivery: Delivery) -> bool {
-        let mut is_news = false;
-        for (key, sample) in observation.filings() {
-            is_news |= self.engine.observe(Engine::ONLY_SHARD, key.as_str(), sample, delivery) != Ok(Arrival::Repeated);
-        }
+        let is_news =
+            self.engine.observe_job(&observation.sample, observation.filings(), delivery) != Arrival::Repeated;
         if is_news {
             self.changed.insert(observation.key.clone());
         }

@@ -9,7 +9,7 @@ use crate::engine::Engine;
 use crate::engine::damping::Cause;
 use crate::engine::facts::Fact;
 use crate::model::resource::Resource;
-use crate::model::sample::{Mark, Sample};
+use crate::model::sample::{Mark, Sample, Stage};
 use crate::policy::Abstention;
 use crate::runtime::metrics::{Catalogue, opts};
 
@@ -26,12 +26,19 @@ pub struct SizingMetrics {
     tuned: IntCounterVec,
     overruns: IntCounter,
     kills: IntCounterVec,
+    holds: IntCounterVec,
+    lost_attempts: IntCounter,
+    rescues: IntCounter,
     wall_given_back: Counter,
     memory_given_back: Counter,
 }
 
 fn resources_that_kill() -> impl Iterator<Item = Resource> {
     Resource::iter().filter(|resource| resource.entry().kill.is_some())
+}
+
+fn tuned_resources(job: &Sample) -> impl Iterator<Item = Resource> {
+    resources_that_kill().filter(|resource| (resource.entry().is_tuned)(job))
 }
 
 impl SizingMetrics {
@@ -58,7 +65,22 @@ impl SizingMetrics {
             latency: all.add(Histogram::with_opts(latency)?)?,
             tuned: all.counters("tuned_jobs_total", "Finished jobs that ran under advice.", &by_resource)?,
             overruns: all.counter("tuned_job_overruns_total", "Jobs that ran longer than the advised time.")?,
-            kills: all.counters("tuned_job_kills_total", "Jobs killed for a resource that was tuned.", &by_resource)?,
+            kills: all.counters(
+                "tuned_job_kills_total",
+                "Jobs killed, held or rescued for a resource that was tuned.",
+                &by_resource,
+            )?,
+            holds: all.counters(
+                "tuned_job_holds_total",
+                "Times that a job was seen held for a resource that was tuned.",
+                &by_resource,
+            )?,
+            lost_attempts: all.counter(
+                "tuned_job_lost_attempts_total",
+                "Runs of tuned jobs that were stopped at a limit and tried again.",
+            )?,
+            rescues: all
+                .counter("tuned_job_rescues_total", "Finished jobs that an agent had given their own request back.")?,
             wall_given_back: real_counter(
                 "given_back_wall_seconds_total",
                 "Requested less advised time, of jobs that fitted.",
@@ -72,11 +94,14 @@ impl SizingMetrics {
 
     /// Counts the engine's new facts, and reads its size.
     pub fn follow(&self, engine: &mut Engine, now_ms: i64) {
+        self.take_facts(engine, now_ms).for_each(drop);
+    }
+
+    /// As [`SizingMetrics::follow`], for a caller that acts on the facts too.
+    pub fn take_facts(&self, engine: &mut Engine, now_ms: i64) -> impl Iterator<Item = Fact> {
         self.tasks.set(engine.view().num_tasks() as i64);
         self.samples.set(engine.view().num_samples() as i64);
-        for fact in engine.take_facts() {
-            self.count(&fact, now_ms);
-        }
+        engine.take_facts().inspect(move |fact| self.count(fact, now_ms))
     }
 
     pub fn num_updates(&self) -> u64 {
@@ -85,10 +110,14 @@ impl SizingMetrics {
 
     fn count(&self, fact: &Fact, now_ms: i64) {
         match fact {
-            Fact::TunedJobEnded(job) => {
-                self.count_harm(job);
-                self.count_gain(job);
+            Fact::TunedRunEnded { job, was_seen_killed } => {
+                self.count_kills(job, *was_seen_killed);
+                if job.stage != Stage::Held {
+                    self.count_ended(job);
+                    self.count_gain(job);
+                }
             }
+            Fact::SnapshotObsolete { .. } => {}
             Fact::TasksEvicted(num_tasks) => self.evictions.inc_by(*num_tasks as u64),
             Fact::Abstained(resource, why) => {
                 self.abstentions.with_label_values::<&str>(&[resource.into(), why.into()]).inc()
@@ -103,13 +132,27 @@ impl SizingMetrics {
         }
     }
 
-    fn count_harm(&self, job: &Sample) {
-        for resource in resources_that_kill().filter(|resource| (resource.entry().is_tuned)(job)) {
+    /// A job counts once, whether it is seen on hold, after its rescue, or both.
+    fn count_kills(&self, job: &Sample, was_seen_killed: bool) {
+        for resource in tuned_resources(job) {
             let label: [&str; 1] = [resource.into()];
-            self.tuned.with_label_values(&label).inc();
-            self.kills.with_label_values(&label).inc_by(resource.has_killed(job).into());
+            let was_rescued = job.has(Mark::Rescued) && (resource.entry().lost_at)(job).is_some();
+            if (resource.has_killed(job) || was_rescued) && !was_seen_killed {
+                self.kills.with_label_values(&label).inc();
+            }
+            if resource.has_killed(job) && job.stage == Stage::Held {
+                self.holds.with_label_values(&label).inc();
+            }
+        }
+    }
+
+    fn count_ended(&self, job: &Sample) {
+        for resource in tuned_resources(job) {
+            self.tuned.with_label_values::<&str>(&[resource.into()]).inc();
         }
         self.overruns.inc_by(job.overran_advice().into());
+        self.lost_attempts.inc_by(job.num_lost_attempts.into());
+        self.rescues.inc_by(job.has(Mark::Rescued).into());
     }
 
     fn count_gain(&self, job: &Sample) {

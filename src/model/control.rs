@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use super::resource::Resource;
 use super::task::TaskKey;
 
 const VERSION: u32 = 1;
@@ -52,6 +53,17 @@ pub struct Pin {
     pub cores: Option<(u16, u16)>,
 }
 
+impl Pin {
+    pub fn fixes(&self, resource: Resource) -> bool {
+        match resource {
+            Resource::WallTime => self.wall_minutes.is_some(),
+            Resource::Cores => self.cores.is_some(),
+            Resource::Memory => self.memory_mb.is_some(),
+            Resource::Disk => false,
+        }
+    }
+}
+
 impl Control {
     pub fn new(directive: Directive, reason: String, issued_at: DateTime<Utc>, lifted: bool) -> Self {
         Self { version: VERSION, directive, issued_at, reason, lifted }
@@ -93,6 +105,16 @@ impl Control {
         match &self.directive {
             Directive::Pin(pin) => Some(&pin.task),
             _ => None,
+        }
+    }
+
+    /// The pattern of the tasks that it is for, if it has one.
+    pub fn pattern(&self) -> Option<&str> {
+        match &self.directive {
+            Directive::ExcludeTasks { pattern } | Directive::Reset { pattern, .. } | Directive::Freeze { pattern } => {
+                Some(pattern)
+            }
+            Directive::Pin(_) | Directive::ExcludeSite { .. } => None,
         }
     }
 

@@ -2,6 +2,9 @@
 
 use std::cmp::Ordering;
 
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::task::TaskKey;
 use super::values::{Count, Measure, NameHash};
 
 /// A later stage beats an earlier one.
@@ -124,6 +127,23 @@ impl Sample {
             (Some(advised_min), Some(wall_s)) => wall_s > f64::from(advised_min) * 60.0,
             _ => false,
         }
+    }
+
+    /// The job under its task, then under each of its families. Kin get no snapshots, which would
+    /// be most of their cost.
+    pub fn filings<'k>(
+        &self,
+        task: &'k TaskKey,
+        family: Option<&'k TaskKey>,
+        kin: &'k [TaskKey],
+    ) -> impl Iterator<Item = (&'k TaskKey, Self)> {
+        let kin = if self.stage == Stage::Running { &[] } else { kin };
+        let in_family = || {
+            // Two tasks' job ids must not collide there.
+            let job = self.job ^ xxh3_64(task.as_str().as_bytes());
+            Self { job, member: Some(NameHash::of(task.as_str())), ..*self }
+        };
+        std::iter::once((task, *self)).chain(family.into_iter().chain(kin).map(move |family| (family, in_family())))
     }
 
     /// Settles a conflict between two records of one job, whichever came first.

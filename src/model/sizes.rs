@@ -22,6 +22,31 @@ impl Sizes {
         (resource.entry().space)(self)
     }
 
+    /// `None` for a resource that is not sized as a [`Space`].
+    pub fn space_mut(&mut self, resource: Resource) -> Option<&mut Option<Space>> {
+        match resource {
+            Resource::WallTime | Resource::Cores => None,
+            Resource::Memory => Some(&mut self.memory),
+            Resource::Disk => Some(&mut self.disk),
+        }
+    }
+
+    pub fn copy_part(&mut self, resource: Resource, from: &Self) {
+        match self.space_mut(resource) {
+            Some(space) => *space = from.space(resource).cloned(),
+            None if resource == Resource::Cores => self.cores = from.cores,
+            None => self.wall_time = from.wall_time,
+        }
+    }
+
+    pub fn has_same_part(&self, resource: Resource, other: &Self) -> bool {
+        match resource {
+            Resource::WallTime => self.wall_time == other.wall_time,
+            Resource::Cores => self.cores == other.cores,
+            space => self.space(space) == other.space(space),
+        }
+    }
+
     pub fn has(&self, resource: Resource) -> bool {
         match resource {
             Resource::WallTime => self.wall_time.is_some(),
@@ -67,7 +92,7 @@ pub struct Space {
     pub ladder_mb: Vec<u32>,
 }
 
-/// The original request that the task's first attempts most recently ran under.
+/// A request as it was submitted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Requested {
     pub wall_minutes: Option<u32>,
@@ -80,5 +105,11 @@ pub struct Requested {
 impl Requested {
     pub fn amount(&self, resource: Resource) -> Option<u32> {
         (resource.entry().stated_request)(self)
+    }
+
+    /// Whether a job that asks for `other` asks for no more time, cores or memory than this.
+    pub fn covers(&self, other: &Self) -> bool {
+        let is_covered = |resource| self.amount(resource).is_none_or(|amount| other.amount(resource) <= Some(amount));
+        [Resource::WallTime, Resource::Cores, Resource::Memory].into_iter().all(is_covered)
     }
 }

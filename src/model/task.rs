@@ -21,6 +21,13 @@ pub enum System {
     Family,
 }
 
+impl System {
+    /// Whether the system's own wrapper ends a job that outgrows its memory, so that no ladder can be climbed.
+    pub fn is_kill_final(self) -> bool {
+        matches!(self, Self::Wmagent | Self::Crab | Self::Dirac)
+    }
+}
+
 /// `system/task`, which is also the key on the updates topic.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]

@@ -4,8 +4,10 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::kin::Relation;
 use super::resource::Resource;
-use super::sizes::{Requested, Sizes};
+use super::segment::Segment;
+use super::sizes::{Requested, Sizes, Space};
 use super::task::{System, TaskKey};
 
 pub const SCHEMA: u32 = 1;
@@ -27,6 +29,11 @@ pub struct Update {
     pub requested: Requested,
     #[serde(flatten)]
     pub sizes: Sizes,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub segments: Vec<Segment>,
+    /// Only on a family of kin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kin: Option<Kinship>,
     #[serde(default)]
     pub jobs: JobCounts,
     #[serde(default)]
@@ -46,21 +53,73 @@ impl Update {
         serde_json::to_string(self).expect("an update always serialises")
     }
 
-    pub fn set_sizes(&mut self, sizes: Sizes) {
-        self.revision = revision(&sizes);
-        self.sizes = sizes;
+    /// Whether it advises nothing for any job.
+    pub fn is_empty(&self) -> bool {
+        self.sizes.is_empty() && self.segments.iter().all(|segment| segment.sizes.is_empty())
+    }
+
+    pub fn without_segments(&self) -> Self {
+        Self {
+            task: self.task.clone(),
+            revision: self.revision.clone(),
+            policy: self.policy.clone(),
+            sizes: self.sizes.clone(),
+            segments: Vec::new(),
+            kin: self.kin.clone(),
+            reasons: self.reasons.clone(),
+            warnings: self.warnings.clone(),
+            ..*self
+        }
+    }
+
+    /// Gives every job, of whatever segment, that part of `sizes`.
+    pub fn override_part(&mut self, resource: Resource, sizes: &Sizes) {
+        self.sizes.copy_part(resource, sizes);
+        self.segments.iter_mut().for_each(|segment| segment.sizes.copy_part(resource, sizes));
+    }
+
+    /// Sets the revision from the advised values.
+    pub fn revise(&mut self) {
+        self.revision = revision(&self.sizes, &self.segments);
     }
 }
 
 /// A hash of the advised values, without the figures that only describe them.
-pub fn revision(sizes: &Sizes) -> String {
+pub fn revision(sizes: &Sizes, segments: &[Segment]) -> String {
+    let mut bytes = Vec::new();
+    push_values(&mut bytes, sizes);
+    for segment in segments {
+        push_numbers(&mut bytes, &(segment.requested, segment.input_size));
+        push_values(&mut bytes, &segment.sizes);
+    }
+    format!("{:08x}", xxh3_64(&bytes) as u32)
+}
+
+fn push_values(bytes: &mut Vec<u8>, sizes: &Sizes) {
+    fn values_of(space: &Space) -> impl Serialize {
+        (space.request_mb, space.at_cores, space.per_core_mb, space.per_core_measured, &space.ladder_mb)
+    }
     let wall_time = sizes.wall_time.map(|wall| (wall.estimated_minutes, wall.at_cores, wall.cpu_work_hs06_s));
     let cores = sizes.cores.map(|cores| (cores.min, cores.max));
-    let memory = sizes.memory.as_ref().map(|memory| {
-        (memory.request_mb, memory.at_cores, memory.per_core_mb, memory.per_core_measured, &memory.ladder_mb)
-    });
-    let bytes = postcard::to_stdvec(&(wall_time, cores, memory)).expect("numbers always serialise");
-    format!("{:08x}", xxh3_64(&bytes) as u32)
+    push_numbers(bytes, &(wall_time, cores, sizes.memory.as_ref().map(values_of)));
+    if let Some(disk) = &sizes.disk {
+        push_numbers(bytes, &values_of(disk));
+    }
+}
+
+fn push_numbers(bytes: &mut Vec<u8>, numbers: &impl Serialize) {
+    postcard::to_io(numbers, bytes).expect("numbers always serialise");
+}
+
+/// Whose evidence a family of kin holds, and who may not borrow it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kinship {
+    pub relation: Relation,
+    /// The tasks whose jobs are in the window.
+    pub members: u32,
+    /// Patterns, as in a control, of the tasks that operators have excluded, reset or frozen.
+    #[serde(default)]
+    pub not_for: Vec<String>,
 }
 
 pub fn time_of(epoch_s: i64) -> DateTime<Utc> {
@@ -75,8 +134,32 @@ pub struct JobCounts {
     pub memory_killed: u32,
     pub time_killed: u32,
     pub running: u32,
-    /// Those of `time_killed` that used no CPU.
+    /// Those of `time_killed` that used far less CPU than the successes.
     pub stuck: u32,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub disk_killed: u32,
+    /// Jobs on hold. Those that are held at a limit count as killed too.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub held: u32,
+    /// Runs that were stopped at a memory or disk limit, and followed by another.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub lost_attempts: u32,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
+}
+
+impl JobCounts {
+    /// Jobs that more of the resource would have saved.
+    pub fn num_kills(&self, resource: Resource) -> u32 {
+        match resource {
+            Resource::WallTime => self.time_killed.saturating_sub(self.stuck),
+            Resource::Cores => 0,
+            Resource::Memory => self.memory_killed,
+            Resource::Disk => self.disk_killed,
+        }
+    }
 }
 
 /// Of successful jobs, as measured.
@@ -127,6 +210,15 @@ impl Reasons {
             cores: reason_of(Resource::Cores),
             memory: reason_of(Resource::Memory),
             disk: reason_of(Resource::Disk),
+        }
+    }
+
+    pub fn of_mut(&mut self, resource: Resource) -> &mut String {
+        match resource {
+            Resource::WallTime => &mut self.wall_time,
+            Resource::Cores => &mut self.cores,
+            Resource::Memory => &mut self.memory,
+            Resource::Disk => &mut self.disk,
         }
     }
 

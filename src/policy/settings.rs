@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr, VariantNames};
 use wildmatch::WildMatch;
 
+use crate::model::resource::Resource;
 use crate::model::task::{System, TaskKey};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,7 +39,9 @@ pub struct PolicyConfig {
     pub max_tuned_minutes: u32,
     pub tune_automatic_splitting: bool,
     pub max_memory_mb: Option<u32>,
+    pub max_disk_mb: Option<u32>,
     pub memory_step_mb: u32,
+    pub max_retry_share: f64,
     pub min_efficiency: f64,
     pub max_cores: u16,
     pub core_range: Option<(u16, u16)>,
@@ -60,7 +63,9 @@ impl Default for PolicyConfig {
             max_tuned_minutes: 1440,
             tune_automatic_splitting: false,
             max_memory_mb: None,
+            max_disk_mb: None,
             memory_step_mb: 50,
+            max_retry_share: 0.08,
             min_efficiency: 0.7,
             max_cores: 15,
             core_range: None,
@@ -77,12 +82,18 @@ impl PolicyConfig {
         self.min_jobs.unwrap_or(own_minimum).max(1)
     }
 
+    /// The most memory or disk that the pool can give.
+    pub fn limit_mb(&self, resource: Resource) -> Option<u32> {
+        if resource == Resource::Disk { self.max_disk_mb } else { self.max_memory_mb }
+    }
+
     fn check(&self) -> Result<()> {
         let is_share = |share: f64| share > 0.0 && share <= 1.0;
         let positives = [
             ("max_wall_minutes", self.max_wall_minutes),
             ("max_tuned_minutes", self.max_tuned_minutes),
             ("max_memory_mb", self.max_memory_mb.unwrap_or(1)),
+            ("max_disk_mb", self.max_disk_mb.unwrap_or(1)),
             ("memory_step_mb", self.memory_step_mb),
             ("max_cores", self.max_cores.into()),
             ("tovar_time_step_s", self.tovar_time_step_s),
@@ -91,6 +102,7 @@ impl PolicyConfig {
         for (key, value) in positives {
             ensure!(value > 0, "{key} must be at least 1");
         }
+        ensure!((0.0..=1.0).contains(&self.max_retry_share), "max_retry_share is a share, such as 0.08");
         ensure!(is_share(self.min_efficiency), "min_efficiency is a share, such as 0.7");
         ensure!(
             self.core_range.is_none_or(|(min, max)| 1 <= min && min <= max),

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
+use crate::model::resource::Resource;
 use crate::model::rounding::round_up;
 use crate::model::sample::Sample;
 
@@ -41,21 +42,43 @@ pub fn by_cores<'s>(
     groups
 }
 
-/// The median of one measurement on each core count that has at least `min_jobs`, as
-/// `(cores, jobs, median)` by rising cores.
-pub fn medians_by_cores<'s>(
-    samples: impl Iterator<Item = &'s Sample>,
-    measure: impl Fn(&Sample) -> Option<f64>,
-    min_jobs: usize,
-) -> impl Iterator<Item = (u16, usize, f64)> {
-    let enough = by_cores(samples, measure, None).into_iter().filter(move |(_, values)| values.len() >= min_jobs);
-    enough.filter_map(|(cores, mut values)| Some((cores, values.len(), quantile(&mut values, 500)?)))
+/// The median of one measurement over the jobs of one core count.
+pub struct MedianOnCores {
+    pub cores: u16,
+    pub num_jobs: usize,
+    pub value: f64,
+}
+
+/// From each job's cores and value. By rising cores, for the counts that have at least `min_jobs`.
+pub fn medians_by_cores(values: impl Iterator<Item = (u16, f64)>, min_jobs: usize) -> Vec<MedianOnCores> {
+    let mut groups: BTreeMap<u16, Vec<f64>> = BTreeMap::new();
+    for (cores, value) in values {
+        groups.entry(cores).or_default().push(value);
+    }
+    groups.retain(|_, values| values.len() >= min_jobs);
+    let median = |(cores, mut values): (u16, Vec<f64>)| {
+        Some(MedianOnCores { cores, num_jobs: values.len(), value: quantile(&mut values, 500)? })
+    };
+    groups.into_iter().filter_map(median).collect()
+}
+
+/// The median of the cores that jobs kept busy.
+pub fn median_cores_burnt<'s>(samples: impl Iterator<Item = &'s Sample>, min_jobs: usize) -> Vec<MedianOnCores> {
+    medians_by_cores(samples.filter_map(|sample| sample.cores.get().zip(sample.cores_burnt())), min_jobs)
 }
 
 /// The median efficiency on each core count that has at least `min_jobs`, by rising cores.
 pub fn efficiencies<'s>(samples: impl Iterator<Item = &'s Sample>, min_jobs: usize) -> Vec<(u16, f64)> {
-    let medians = medians_by_cores(samples, Sample::cores_burnt, min_jobs);
-    medians.map(|(cores, _, burnt)| (cores, burnt / f64::from(cores))).collect()
+    let medians = median_cores_burnt(samples, min_jobs).into_iter();
+    medians.map(|burnt| (burnt.cores, burnt.value / f64::from(burnt.cores))).collect()
+}
+
+/// No advice is for less than about this, so differences below it change nothing.
+pub fn smallest_that_matters(resource: Resource) -> f64 {
+    match resource {
+        Resource::WallTime | Resource::Cores => 1.0,
+        Resource::Memory | Resource::Disk => 50.0,
+    }
 }
 
 /// Unified's rule of thumb: 60% of a request grows with the cores.

@@ -15,7 +15,6 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use xxhash_rust::xxh3::xxh3_64;
 
 use self::attr::{Attr, Names, Slot};
 use self::mapping::Mapping;
@@ -25,6 +24,7 @@ use self::sources::htcondor::times::TimeSlots;
 use self::sources::{Source, dirac, generic, htcondor, time_requests};
 use self::syntax::{classad, json};
 use self::template::Template;
+use crate::model::kin::kin_of;
 use crate::model::sample::Sample;
 use crate::model::task::{System, TaskKey};
 use crate::records::settings::RecordsConfig;
@@ -39,6 +39,8 @@ pub struct Observation {
     pub key: TaskKey,
     /// The family that the job is filed under as well.
     pub family: Option<TaskKey>,
+    /// Its families of kin, unless `records.kin` is off.
+    pub kin: Vec<TaskKey>,
     pub job_id: String,
     pub owner: Option<String>,
     /// The accounting group.
@@ -50,10 +52,8 @@ pub struct Observation {
 }
 
 impl Observation {
-    /// The job under its task, then under its family, where two tasks' job ids must not collide.
     pub fn filings(&self) -> impl Iterator<Item = (&TaskKey, Sample)> {
-        let in_family = || Sample { job: self.sample.job ^ xxh3_64(self.key.as_str().as_bytes()), ..self.sample };
-        std::iter::once((&self.key, self.sample)).chain(self.family.iter().map(move |family| (family, in_family())))
+        self.sample.filings(&self.key, self.family.as_ref(), &self.kin)
     }
 }
 
@@ -214,7 +214,10 @@ impl Reader {
         }
         let job_id = draft.job_id.unwrap_or_default().into_owned();
         let (owner, group) = (draft::account_name(draft.owner), draft::account_name(draft.group));
+        let mut kin = if self.config.kin { kin_of(&key) } else { Vec::new() };
+        kin.retain(|family| family.task().len() <= MAX_NAME_BYTES);
         Ok(Observation {
+            kin,
             family: self.family_of(record, system),
             key,
             job_id,

@@ -23,6 +23,7 @@ pub struct RecordsConfig {
     pub task: String,
     pub dirac_task: String,
     pub family: String,
+    pub kin: bool,
     #[serde(with = "humantime_serde")]
     pub max_future: Duration,
     pub max_memory_mb: u64,
@@ -38,6 +39,7 @@ impl Default for RecordsConfig {
             task: "{Owner}/{JobBatchName}/{Cmd:file}".into(),
             dirac_task: String::new(),
             family: String::new(),
+            kin: true,
             max_future: Duration::from_hours(1),
             max_memory_mb: 1 << 20,
             date_order: DateOrder::Auto,

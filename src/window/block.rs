@@ -107,6 +107,10 @@ impl Block {
         self.jobs[0].place()
     }
 
+    pub fn places(&self) -> impl DoubleEndedIterator<Item = Place> {
+        self.jobs.iter().map(PackedJob::place)
+    }
+
     pub fn get(&self, index: usize) -> Sample {
         self.unpack(&self.jobs[index])
     }

@@ -11,14 +11,14 @@ mod reserve;
 mod running;
 pub mod settings;
 mod view;
+pub mod watermark;
 
 use self::newest::Newest;
-
 use self::reserve::Reserve;
 use self::running::Running;
+use self::settings::WindowConfig;
 pub use self::view::{Filter, Jobs};
 use crate::model::sample::{Sample, Stage};
-use crate::window::settings::WindowConfig;
 
 #[derive(Clone, Debug, Default)]
 pub struct Window {
@@ -43,6 +43,12 @@ pub enum Arrival {
     Repeated,
 }
 
+pub struct Insertion {
+    pub arrival: Arrival,
+    /// A snapshot that a later record of its job has overtaken, so that it need not be stored.
+    pub obsolete_snapshot: Option<Sample>,
+}
+
 fn keep_better(held: &mut Sample, other: Sample) -> Arrival {
     if other.precedence(held).is_le() {
         return Arrival::Repeated;
@@ -52,19 +58,23 @@ fn keep_better(held: &mut Sample, other: Sample) -> Arrival {
 }
 
 impl Window {
-    pub fn insert(&mut self, sample: Sample, limits: &WindowConfig) -> Arrival {
+    pub fn insert(&mut self, sample: Sample, limits: &WindowConfig) -> Insertion {
         self.clock_s = self.clock_s.max(sample.end_s);
-        let arrival = match sample.stage {
-            Stage::Running => self.extras.get_or_insert_default().running.insert(sample, limits.max_running),
-            Stage::Held | Stage::Finished | Stage::Verdict => self.insert_finished(sample, limits.max_jobs),
+        let insertion = match sample.stage {
+            Stage::Running => self.insert_snapshot(sample),
+            Stage::Held | Stage::Finished | Stage::Verdict => Insertion {
+                obsolete_snapshot: self.remove_snapshot_before(&sample),
+                arrival: self.insert_ended(sample, limits.max_jobs),
+            },
         };
+        self.drop_excess_snapshots(limits);
         if let Some(max_age) = limits.max_age {
             self.drop_before(u64::from(self.clock_s).saturating_sub(max_age.as_secs()) as u32);
         }
-        arrival
+        insertion
     }
 
-    /// The task's clock: the time of its newest record.
+    /// The time of the task's newest record.
     pub fn clock_s(&self) -> u32 {
         self.clock_s
     }
@@ -78,7 +88,36 @@ impl Window {
         self.newest.len() + self.extras.as_ref().map_or(0, |extras| extras.reserve.len() + extras.running.len())
     }
 
-    fn insert_finished(&mut self, sample: Sample, max_jobs: usize) -> Arrival {
+    /// The records of a job's runs that have ended. It looks at every job of the window.
+    pub fn records_of(&self, job: u64) -> impl Iterator<Item = Sample> {
+        self.newest.records_of(job)
+    }
+
+    fn insert_snapshot(&mut self, snapshot: Sample) -> Insertion {
+        let running = &mut self.extras.get_or_insert_default().running;
+        let is_overtaken = match running.get(snapshot.job) {
+            Some(known) if *known == snapshot => {
+                return Insertion { arrival: Arrival::Repeated, obsolete_snapshot: None };
+            }
+            Some(known) => snapshot.precedence(known).is_lt(),
+            None => self.newest.places_since(snapshot.end_s).any(|place| place.job == snapshot.job),
+        };
+        if is_overtaken {
+            return Insertion { arrival: Arrival::Repeated, obsolete_snapshot: Some(snapshot) };
+        }
+        let replaced = running.insert(snapshot);
+        Insertion {
+            arrival: if replaced.is_some() { Arrival::Revised } else { Arrival::New },
+            obsolete_snapshot: replaced,
+        }
+    }
+
+    fn remove_snapshot_before(&mut self, ended: &Sample) -> Option<Sample> {
+        let running = &mut self.extras.as_mut()?.running;
+        if running.get(ended.job)?.end_s <= ended.end_s { running.remove(ended.job) } else { None }
+    }
+
+    fn insert_ended(&mut self, sample: Sample, max_jobs: usize) -> Arrival {
         if self.newest.len() == max_jobs && self.newest.is_before_all(&sample) {
             return self.extras.get_or_insert_default().reserve.offer(sample, max_jobs);
         }
@@ -91,13 +130,32 @@ impl Window {
         arrival
     }
 
+    /// A snapshot goes once its job's end could have come and gone, or once a whole window of
+    /// other jobs has been heard of since. Ended jobs count among those: if only snapshots did,
+    /// each end would free a place, and what is left would depend on the order of arrival.
+    fn drop_excess_snapshots(&mut self, limits: &WindowConfig) {
+        let forgotten_until_s = self.forgotten_until_s(limits);
+        let (Some(extras), newest) = (&mut self.extras, &self.newest) else { return };
+        let room = limits.max_jobs.saturating_add(limits.max_running);
+        extras.running.drop_oldest_while(|seen_s, num_snapshots| {
+            let is_crowded_out =
+                num_snapshots + newest.len() > room && num_snapshots + newest.places_since(seen_s).count() > room;
+            Some(seen_s) <= forgotten_until_s || is_crowded_out
+        });
+    }
+
+    /// Jobs that ended up to this time may have left the window.
+    fn forgotten_until_s(&self, limits: &WindowConfig) -> Option<u32> {
+        if self.newest.len() == limits.max_jobs { self.newest.oldest_end_s() } else { None }
+    }
+
     fn drop_before(&mut self, cutoff_s: u32) {
         while self.newest.oldest_end_s().is_some_and(|end_s| end_s < cutoff_s) {
             self.newest.pop_oldest();
         }
         if let Some(extras) = &mut self.extras {
             extras.reserve.drop_before(cutoff_s);
-            extras.running.drop_before(cutoff_s);
+            extras.running.drop_oldest_while(|seen_s, _| seen_s < cutoff_s);
         }
     }
 }

@@ -26,6 +26,17 @@ impl Newest {
         self.blocks.iter().flat_map(Block::samples)
     }
 
+    /// Newest first.
+    pub fn places_since(&self, end_s: u32) -> impl Iterator<Item = Place> {
+        self.blocks.iter().rev().flat_map(|block| block.places().rev()).take_while(move |place| place.end_s >= end_s)
+    }
+
+    pub fn records_of(&self, job: u64) -> impl Iterator<Item = Sample> {
+        self.blocks.iter().flat_map(move |block| {
+            block.places().enumerate().filter(move |(_, place)| place.job == job).map(|(index, _)| block.get(index))
+        })
+    }
+
     pub fn oldest_end_s(&self) -> Option<u32> {
         Some(self.blocks.first()?.first_place().end_s)
     }

@@ -1,47 +1,40 @@
-//! The latest snapshot of each job that was seen running.
-//!
-//! A snapshot stays after its job has finished. Removing it would free a place, and which
-//! snapshots survive the cap would then depend on the order of arrival.
+//! The latest snapshot of each job that was seen running and has not ended since.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
-
-use super::{Arrival, keep_better};
 use crate::model::sample::Sample;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Running {
-    by_job: HashMap<u64, Sample>,
+    by_job: BTreeMap<u64, Sample>,
+    /// The time of each snapshot, and its job.
     by_time_seen: BTreeSet<(u32, u64)>,
 }
 
 impl Running {
-    pub fn insert(&mut self, sample: Sample, max_running: usize) -> Arrival {
-        let arrival = match self.by_job.get_mut(&sample.job) {
-            Some(held) => {
-                let before = (held.end_s, held.job);
-                if keep_better(held, sample) == Arrival::Repeated {
-                    return Arrival::Repeated;
-                }
-                self.by_time_seen.remove(&before);
-                Arrival::Revised
-            }
-            None => {
-                self.by_job.insert(sample.job, sample);
-                Arrival::New
-            }
-        };
-        self.by_time_seen.insert((sample.end_s, sample.job));
-        if self.len() > max_running {
-            self.drop_oldest();
-        }
-        arrival
+    pub fn get(&self, job: u64) -> Option<&Sample> {
+        self.by_job.get(&job)
     }
 
-    pub fn drop_before(&mut self, cutoff_s: u32) {
-        while self.by_time_seen.first().is_some_and(|(seen_s, _)| *seen_s < cutoff_s) {
-            self.drop_oldest();
+    /// Returns the snapshot that it replaces.
+    pub fn insert(&mut self, snapshot: Sample) -> Option<Sample> {
+        let replaced = self.remove(snapshot.job);
+        self.by_time_seen.insert((snapshot.end_s, snapshot.job));
+        self.by_job.insert(snapshot.job, snapshot);
+        replaced
+    }
+
+    pub fn remove(&mut self, job: u64) -> Option<Sample> {
+        let snapshot = self.by_job.remove(&job)?;
+        self.by_time_seen.remove(&(snapshot.end_s, job));
+        Some(snapshot)
+    }
+
+    /// Drops the oldest snapshot for as long as `should_drop` says so. It is given the time of
+    /// that snapshot, and how many there are.
+    pub fn drop_oldest_while(&mut self, should_drop: impl Fn(u32, usize) -> bool) {
+        while let Some(&(_, job)) = self.by_time_seen.first().filter(|(seen_s, _)| should_drop(*seen_s, self.len())) {
+            self.remove(job);
         }
     }
 
@@ -52,11 +45,5 @@ impl Running {
 
     pub fn len(&self) -> usize {
         self.by_job.len()
-    }
-
-    fn drop_oldest(&mut self) {
-        if let Some((_, job)) = self.by_time_seen.pop_first() {
-            self.by_job.remove(&job);
-        }
     }
 }

@@ -3,10 +3,10 @@
 use foldhash::{HashMap, HashSet};
 
 use super::Window;
+use super::settings::WindowConfig;
 use crate::model::rounding::Bucket;
-use crate::model::sample::Sample;
+use crate::model::sample::{Outcome, Sample, Stage};
 use crate::model::values::NameHash;
-use crate::window::settings::WindowConfig;
 
 /// How late the next snapshot may be: two rounds of CMS's 12 minutes, and some.
 const SNAPSHOT_GRACE_S: u32 = 1800;
@@ -16,18 +16,21 @@ const SNAPSHOT_GRACE_S: u32 = 1800;
 pub struct Filter {
     pub sites: Vec<NameHash>,
     pub started_before_s: u32,
+    pub ended_after_s: Option<u32>,
 }
 
 impl Filter {
     fn keeps(&self, sample: &Sample) -> bool {
-        sample.start_s >= self.started_before_s && !sample.site.is_some_and(|site| self.sites.contains(&site))
+        sample.start_s >= self.started_before_s
+            && self.ended_after_s.is_none_or(|after_s| sample.end_s <= after_s)
+            && !sample.site.is_some_and(|site| self.sites.contains(&site))
     }
 }
 
 #[derive(Debug, Default)]
 pub struct Jobs {
     pub clock_s: u32,
-    /// The newest jobs, in the order in which they ended.
+    /// The newest jobs that have ended or are held, in the order in which their last runs ended.
     pub finished: Vec<Sample>,
     /// A random few of the older ones.
     pub reserve: Vec<Sample>,
@@ -46,46 +49,62 @@ impl Window {
             Jobs { clock_s: self.clock_s, finished: Vec::with_capacity(self.newest.len()), ..Jobs::default() };
         self.newest.iter().for_each(|sample| jobs.finished.push(sample));
         jobs.reserve.extend(self.extras.iter().flat_map(|extras| extras.reserve.iter()));
+        jobs.lost_track = self.may_have_dropped_a_fresh_snapshot(limits, &jobs.finished);
+        jobs.release_those_running_again(self);
+
         let ended: HashSet<u64> = jobs.finished.iter().chain(&jobs.reserve).map(|sample| sample.job).collect();
         if ended.len() < jobs.finished.len() + jobs.reserve.len() {
             jobs.settle_conflicts();
         }
-
-        if let Some(extras) = &self.extras {
-            let is_fresh = |snapshot: &Sample| {
-                let renewed_by_s = Bucket::of(snapshot.end_s - snapshot.start_s).next;
-                self.clock_s - snapshot.start_s <= renewed_by_s.saturating_add(SNAPSHOT_GRACE_S)
-            };
-            let is_full = self.newest.len() == limits.max_jobs;
-            let forgotten_until_s = self.newest.oldest_end_s().filter(|_| is_full).unwrap_or(0);
-            let is_capped = extras.running.len() == limits.max_running;
-            jobs.lost_track = is_capped && extras.running.iter().next().is_some_and(is_fresh);
-            for snapshot in extras.running.iter().filter(|snapshot| !ended.contains(&snapshot.job)) {
-                if snapshot.end_s <= forgotten_until_s {
-                    // Its completion may have come and gone.
-                    jobs.lost_track |= is_fresh(snapshot);
-                } else if is_fresh(snapshot) {
-                    jobs.running.push(*snapshot);
-                } else {
-                    jobs.silent.push(*snapshot);
-                }
-            }
+        for snapshot in self.snapshots().filter(|snapshot| !ended.contains(&snapshot.job)) {
+            let list = if self.is_fresh(snapshot) { &mut jobs.running } else { &mut jobs.silent };
+            list.push(*snapshot);
         }
 
-        if !filter.sites.is_empty() || filter.started_before_s > 0 {
-            for list in [&mut jobs.finished, &mut jobs.reserve, &mut jobs.running, &mut jobs.silent] {
-                let before = list.len();
-                list.retain(|sample| filter.keeps(sample));
-                jobs.num_excluded += before - list.len();
-            }
+        for list in [&mut jobs.finished, &mut jobs.reserve, &mut jobs.running, &mut jobs.silent] {
+            let num_before = list.len();
+            list.retain(|sample| filter.keeps(sample));
+            jobs.num_excluded += num_before - list.len();
         }
         jobs
+    }
+
+    fn snapshots(&self) -> impl Iterator<Item = &Sample> {
+        self.extras.iter().flat_map(|extras| extras.running.iter())
+    }
+
+    fn is_fresh(&self, snapshot: &Sample) -> bool {
+        let renewed_at_age_s = Bucket::of(snapshot.end_s - snapshot.start_s).next;
+        self.clock_s - snapshot.start_s <= renewed_at_age_s.saturating_add(SNAPSHOT_GRACE_S)
+    }
+
+    fn may_have_dropped_a_fresh_snapshot(&self, limits: &WindowConfig, finished: &[Sample]) -> bool {
+        let Some(oldest) = self.snapshots().next() else { return false };
+        let num_heard_of = self.snapshots().count() + self.newest.places_since(oldest.end_s).count();
+        if num_heard_of >= limits.max_jobs.saturating_add(limits.max_running) && self.is_fresh(oldest) {
+            return true;
+        }
+        let Some(forgotten_until_s) = self.forgotten_until_s(limits) else { return false };
+        // The time of a snapshot lags by up to the width of its age's bucket.
+        let longest_s = finished.iter().chain(self.snapshots()).map(|job| job.end_s - job.start_s).max();
+        let longest = Bucket::of(longest_s.unwrap_or(0));
+        self.clock_s - forgotten_until_s <= (longest.next - longest.lowest).saturating_add(SNAPSHOT_GRACE_S)
     }
 }
 
 impl Jobs {
     pub fn successes(&self) -> impl DoubleEndedIterator<Item = &Sample> + Clone {
         self.finished.iter().filter(|sample| sample.succeeded())
+    }
+
+    /// A hold at a limit stands until its job has ended. Any other gives way to a later snapshot.
+    fn release_those_running_again(&mut self, window: &Window) {
+        let Some(extras) = &window.extras else { return };
+        let is_running_again = |job: &Sample| {
+            job.stage == Stage::Held && job.outcome == Outcome::Failed && extras.running.get(job.job).is_some()
+        };
+        self.finished.retain(|job| !is_running_again(job));
+        self.reserve.retain(|job| !is_running_again(job));
     }
 
     /// Of several records of one job, keeps the one that stands.

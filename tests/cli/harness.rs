@@ -16,7 +16,12 @@ pub struct Run {
 }
 
 impl Run {
+    /// The JSON lines, without the updates of families of kin.
     pub fn lines(&self) -> Vec<Value> {
+        self.lines_with_kin().into_iter().filter(|line| line["kin"].is_null()).collect()
+    }
+
+    pub fn lines_with_kin(&self) -> Vec<Value> {
         assert_eq!(self.code, 0, "{}", self.stderr);
         self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }

@@ -14,6 +14,8 @@ pub struct Metrics {
     pub lag: IntGaugeVec,
     pub observations_written: IntCounter,
     pub observations_read: IntCounter,
+    pub ticks_written: IntCounter,
+    pub ticks_read: IntCounter,
     pub unreadable: IntCounter,
     pub partitions: IntGauge,
     pub replay_partitions: IntGauge,
@@ -32,6 +34,10 @@ impl Metrics {
             observations_written: all.counter("observations_written_total", "Observations that the router wrote.")?,
             observations_read: all
                 .counter("observations_read_total", "Observations that the sizer read, replays included.")?,
+            ticks_written: all
+                .counter("ticks_written_total", "Ticks of watermarks that the router wrote, one for each partition.")?,
+            ticks_read: all
+                .counter("ticks_read_total", "Ticks of watermarks that the sizer read, replays included.")?,
             unreadable: all.counter(
                 "unreadable_messages_total",
                 "Messages on the observation or controls topic that jobsizer did not write.",

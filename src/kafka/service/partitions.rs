@@ -8,9 +8,10 @@ use rdkafka::message::BorrowedMessage;
 
 use super::shared::Shared;
 use crate::engine::settings::EngineSettings;
-use crate::engine::{Delivery, Engine, Placement, Refusal};
+use crate::engine::{Delivery, Engine, Placement};
+use crate::kafka::partition_of;
 use crate::kafka::topics::Layout;
-use crate::kafka::{partition_of, wire};
+use crate::kafka::wire::{self, Body};
 
 pub struct OwnedPartitions {
     pub engine: Engine,
@@ -70,12 +71,23 @@ impl OwnedPartitions {
             false => Delivery::Replayed,
         };
 
-        let taken = decoded.ok_or(Refusal::NotATaskKey).and_then(|decoded| {
-            metrics.records.saw_record_of(decoded.sample.end_s);
-            self.engine.observe(partition, decoded.task_key, decoded.sample, delivery)
-        });
-        metrics.unreadable.inc_by(taken.is_err().into());
-        metrics.observations_read.inc();
+        match decoded {
+            Some(Body::Job(job)) => {
+                metrics.records.saw_record_of(job.sample.end_s);
+                let taken = self.engine.observe(partition, job.task_key, job.sample, delivery);
+                metrics.unreadable.inc_by(taken.is_err().into());
+                metrics.observations_read.inc();
+            }
+            Some(Body::Tick(tick)) => {
+                self.engine.observe_tick(partition, tick);
+                metrics.ticks_read.inc();
+            }
+            None if message.payload().is_none() => {}
+            None => {
+                metrics.unreadable.inc();
+                metrics.observations_read.inc();
+            }
+        }
         if ends_replay {
             self.finish_replay(partition);
         }

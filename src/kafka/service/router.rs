@@ -1,4 +1,4 @@
-//! Job records to observations on their task's partition. It keeps no state.
+//! Job records to observations on their task's partition. It keeps no state that matters.
 
 use std::time::Duration;
 
@@ -10,14 +10,15 @@ use serde::Serialize;
 
 use super::shared::Shared;
 use crate::kafka::member::{self, Member, Start};
+use crate::kafka::observations::ObservationWriter;
 use crate::kafka::outbox::{Outbox, Outgoing};
-use crate::kafka::partition_of;
 use crate::kafka::topics::Layout;
-use crate::kafka::wire::Encoded;
+use crate::kafka::wire::{Body, FiledJob};
 use crate::records::reason::{Rejection, Unused};
 use crate::records::{Observation, Reader};
 use crate::runtime::clock::{self, Timer};
 use crate::runtime::logging::Throttle;
+use crate::window::watermark::{Tick, TickArrival, Watermarks};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 const POLL_WAIT: Duration = Duration::from_millis(100);
@@ -42,7 +43,8 @@ pub fn run(shared: &Shared, layout: Layout, reader: &Reader) -> Result<()> {
         layout,
         reader,
         outbox: Outbox::new(&setup.kafka, shared.stop.clone())?,
-        encoded: Encoded::default(),
+        writer: ObservationWriter::new(&topics.observations, layout.observations),
+        announced: Watermarks::default(),
         throttle: Throttle::default(),
     };
     let mut progress = Progress::default();
@@ -101,7 +103,9 @@ struct Router<'a> {
     layout: Layout,
     reader: &'a Reader,
     outbox: Outbox,
-    encoded: Encoded,
+    writer: ObservationWriter<'a>,
+    /// The ticks that this process has written. Forgetting them only repeats some.
+    announced: Watermarks,
     throttle: Throttle,
 }
 
@@ -135,16 +139,22 @@ impl Router<'_> {
     }
 
     fn write(&mut self, observation: &Observation, timestamp_ms: i64) -> Result<()> {
-        let (metrics, num_partitions) = (&self.shared.metrics, self.layout.observations);
+        // The first filing is the task's own, and it alone names the owner and the group.
+        let (mut owner, mut group) = (observation.owner.as_deref(), observation.group.as_deref());
         for (key, sample) in observation.filings() {
-            self.encoded.set(key.as_str(), &sample, num_partitions);
-            let outgoing = Outgoing::to(&self.shared.setup.topics.observations)
-                .key(&self.encoded.key)
-                .payload(&self.encoded.value);
-            self.outbox.send(outgoing.partition(partition_of(key.as_str(), num_partitions)).timestamp(timestamp_ms))?;
-            metrics.observations_written.inc();
+            let job = FiledJob { task_key: key.as_str(), sample, owner: owner.take(), group: group.take() };
+            self.writer.write(&self.outbox, &Body::Job(job), Some(timestamp_ms))?;
+            self.shared.metrics.observations_written.inc();
         }
-        Ok(())
+        Tick::of(&observation.sample).map_or(Ok(()), |tick| self.announce(tick))
+    }
+
+    /// The newest ticks of all routers together are among the newest of each, so it needs to write no others.
+    fn announce(&mut self, tick: Tick) -> Result<()> {
+        let TickArrival::Kept { displaced } = self.announced.insert(tick) else { return Ok(()) };
+        self.writer.write(&self.outbox, &Body::Tick(tick), None)?;
+        self.shared.metrics.ticks_written.inc_by(self.layout.observations as u64);
+        displaced.map_or(Ok(()), |displaced| self.writer.delete(&self.outbox, &Body::Tick(displaced)))
     }
 
     fn reject(&self, message: &BorrowedMessage, rejection: &Rejection) -> Result<()> {

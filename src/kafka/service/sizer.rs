@@ -12,13 +12,16 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 use super::partitions::{OwnedPartitions, Progress};
 use super::shared::Shared;
 use crate::engine::Publication;
+use crate::engine::facts::Fact;
 use crate::engine::settings::EngineSettings;
 use crate::kafka::client::REQUEST_TIMEOUT;
 use crate::kafka::controls::{self, ControlMessage};
 use crate::kafka::member::{self, Change, Member, Start};
+use crate::kafka::observations::ObservationWriter;
 use crate::kafka::outbox::{Outbox, Outgoing};
 use crate::kafka::tail::Tail;
 use crate::kafka::topics::Layout;
+use crate::kafka::wire::{Body, FiledJob};
 use crate::kafka::{checks, headers, partition_of};
 use crate::runtime::clock::{self, Timer};
 use crate::web::backend::Inbox;
@@ -46,6 +49,7 @@ pub fn run(shared: &Shared, layout: Layout, settings: &EngineSettings, inbox: &I
         controls: Tail::open_at(&setup.kafka, &setup.topics.controls, 0..layout.controls, Offset::Beginning)?,
         updates: None,
         outbox: Outbox::new(&setup.kafka, shared.stop.clone())?,
+        writer: ObservationWriter::new(&setup.topics.observations, layout.observations),
         owned: OwnedPartitions::new(settings, layout),
     };
     let mut commits = Timer::every(COMMIT_EVERY);
@@ -54,6 +58,7 @@ pub fn run(shared: &Shared, layout: Layout, settings: &EngineSettings, inbox: &I
     while !shared.stop.is_requested() {
         sizer.read_observations()?;
         let is_informed = sizer.follow_controls()? & sizer.follow_updates()?;
+        sizer.act_on_facts()?;
         sizer.report(is_informed);
         inbox.answer(sizer.owned.engine.view());
         if commits.is_due() {
@@ -82,6 +87,7 @@ struct Sizer<'a> {
     /// `None` until the first assignment.
     updates: Option<Tail>,
     outbox: Outbox,
+    writer: ObservationWriter<'a>,
     owned: OwnedPartitions,
 }
 
@@ -191,8 +197,21 @@ impl Sizer<'_> {
             let partition = Some(partition_of(key.as_str(), self.layout.updates));
             self.outbox.send(Outgoing { payload: json.as_ref().map(String::as_bytes), partition, ..outgoing })?;
         }
-        self.shared.metrics.sizing.follow(&mut self.owned.engine, clock::now_ms());
+        self.act_on_facts()?;
         self.outbox.check()
+    }
+
+    fn act_on_facts(&mut self) -> Result<()> {
+        for fact in self.shared.metrics.sizing.take_facts(&mut self.owned.engine, clock::now_ms()) {
+            // A snapshot without a source is of version 1, whose key is another. Retention removes it.
+            if let Fact::SnapshotObsolete { key, snapshot } = fact
+                && snapshot.source.is_some()
+            {
+                let job = FiledJob { task_key: key.as_str(), sample: snapshot, owner: None, group: None };
+                self.writer.delete(&self.outbox, &Body::Job(job))?;
+            }
+        }
+        Ok(())
     }
 
     /// The offsets feed lag monitors, and their metadata tells other replicas whom to ask.
@@ -212,9 +231,8 @@ impl Sizer<'_> {
         }
     }
 
-    fn report(&mut self, is_informed: bool) {
-        let (metrics, owned) = (&self.shared.metrics, &mut self.owned);
-        metrics.sizing.follow(&mut owned.engine, clock::now_ms());
+    fn report(&self, is_informed: bool) {
+        let (metrics, owned) = (&self.shared.metrics, &self.owned);
         metrics.partitions.set(owned.progress.len() as i64);
         metrics.replay_partitions.set(owned.replaying().count() as i64);
         metrics.replay_remaining.set(owned.replaying().map(Progress::offsets_to_replay).sum());

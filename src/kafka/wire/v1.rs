@@ -1,8 +1,8 @@
-//! Version 1 of a sample on the wire. The order of these fields, and the numbers, never change.
+//! Version 1 of a sample on the wire, which is only read. The order of these fields, and the numbers, never change.
 
 use std::num::NonZeroU32;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::model::sample::{Outcome, Sample, Stage};
 use crate::model::values::{Count, Measure, NameHash};
@@ -13,13 +13,13 @@ const OUTCOMES: [Outcome; 5] =
     [Outcome::Running, Outcome::Succeeded, Outcome::Failed, Outcome::TimeKilled, Outcome::MemoryKilled];
 
 /// In postcard's encoding. 0 stands for a value that is missing.
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 pub struct SampleV1 {
     end_s: u32,
     start_s: u32,
     #[serde(with = "postcard::fixint::le")]
     job: u64,
-    pub stage: u8,
+    stage: u8,
     outcome: u8,
     marks: u16,
     wall_s: f32,
@@ -39,38 +39,12 @@ pub struct SampleV1 {
 }
 
 impl SampleV1 {
-    pub fn of(sample: &Sample) -> Self {
-        let measure = |measure: Measure| measure.get().unwrap_or(0.0) as f32;
-        let count = |count: Count| count.get().unwrap_or(0);
-        Self {
-            end_s: sample.end_s,
-            start_s: sample.start_s,
-            job: sample.job,
-            stage: STAGES.iter().position(|stage| *stage == sample.stage).unwrap_or(1) as u8,
-            outcome: OUTCOMES.iter().position(|outcome| *outcome == sample.outcome).unwrap_or(2) as u8,
-            marks: sample.marks,
-            wall_s: measure(sample.wall_s),
-            cpu_s: measure(sample.cpu_s),
-            cores: count(sample.cores),
-            used_mb: measure(sample.used_mb),
-            enforced_mb: measure(sample.enforced_mb),
-            usage_mb: measure(sample.usage_mb),
-            granted_mb: measure(sample.granted_mb),
-            requested_mb: measure(sample.requested_mb),
-            requested_wall_min: measure(sample.requested_wall_min),
-            requested_cores: count(sample.requested_cores),
-            advised_wall_min: count(sample.advised_wall_min),
-            centi_hs06: count(sample.centi_hs06),
-            site: sample.site.map_or(0, |site| site.0.get()),
-        }
-    }
-
-    /// `None` for a stage or an outcome that this version does not have.
+    /// `None` for values that no sample has.
     pub fn to_sample(&self) -> Option<Sample> {
         let measure = |value: f32| Measure::new(value.into());
         Some(Sample {
             end_s: self.end_s,
-            start_s: self.start_s,
+            start_s: Some(self.start_s).filter(|start_s| *start_s <= self.end_s)?,
             job: self.job,
             stage: *STAGES.get(usize::from(self.stage))?,
             outcome: *OUTCOMES.get(usize::from(self.outcome))?,

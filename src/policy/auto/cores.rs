@@ -9,6 +9,8 @@ use crate::policy::{Abstention, Part, Task, Trail};
 
 /// Helper threads and rounding put honest jobs a little over 100%.
 const BURN_TOLERANCE: f64 = 1.1;
+/// Serial code keeps nearly one core busy. A job that stays below this mostly waits.
+const MIN_CORES_OF_WORK: f64 = 0.5;
 /// A job with more cores than this spans machines, and its CPU time says nothing about threads.
 const MAX_CORES_A_MACHINE: u16 = 128;
 
@@ -25,7 +27,7 @@ pub fn advise(task: &Task, scaling: &Scaling, tail_minutes: Option<f64>, trail: 
     let mut min = task.at_cores.map_or(1, |cores| cores.div_ceil(2)).min(max);
     trail.note(
         Resource::Cores,
-        format_args!("efficiency and the caps allow {max} cores; half of the request, within that, is {min}"),
+        format_args!("efficiency and the caps allow up to {max}; half of the request, within that, is {min}"),
     );
 
     if let Some(burnt) = burnt {
@@ -89,17 +91,17 @@ fn efficient_max(task: &Task, scaling: &Scaling, burnt: Option<f64>) -> Result<(
     match scaling.serial_fraction {
         None if burnt.is_some() => Ok((1, "all jobs were given one core".into())),
         None => withheld("all jobs ran on one core, which says nothing about how they scale"),
-        Some(_) if burnt.is_none() && parallel().all(|point| point.cores_burnt < 1.0) => {
-            withheld("jobs use less than one core's worth of CPU: they wait for something else")
+        Some(_) if burnt.is_none() && parallel().all(|point| point.cores_burnt < MIN_CORES_OF_WORK) => {
+            withheld("jobs use less than half a core's worth of CPU: they wait for something else")
         }
         Some(fraction) => {
             let cap = config.max_cores.min(2 * largest.cores);
             let max = (1..=cap).rev().find(|cores| efficiency(fraction, *cores) >= config.min_efficiency).unwrap_or(1);
-            let why = if max == cap { "at the cap" } else { "no more" };
+            let why = if max == cap { ", which is the cap" } else { "" };
             Ok((
                 max,
                 format!(
-                    "serial fraction {fraction:.3} from {num_jobs} jobs: {max} cores keep {percent:.0}% efficiency, {why}"
+                    "serial fraction {fraction:.3} from {num_jobs} jobs: the most that keep {percent:.0}% efficiency is {max}{why}"
                 ),
             ))
         }

@@ -1,67 +1,67 @@
 //! The default policy. `docs/method.md` explains it.
 
+mod class;
 mod cores;
+mod input;
+mod kin;
 mod ladder;
-mod memory;
 mod scaling;
+mod settling;
 mod shift;
+mod slope;
+mod space;
 mod survival;
 mod wall;
 
-use self::scaling::Scaling;
-use super::steps::quantile_of;
-use super::{Advice, Task, Trail};
-use crate::model::sample::{Outcome, Sample};
+use self::class::SizedClass;
+use self::settling::Clocks;
+use super::evidence::{self, Evidence, StuckTest};
+use super::requests::Classes;
+use super::{Advice, Subject, Trail};
+use crate::model::kin::Relation;
+use crate::model::resource::{PerResource, Resource};
 use crate::model::words::counted;
 
-/// A job is settled once a sibling this many times slower than the p99 would have finished too.
-const SETTLING_FACTOR: f64 = 1.5;
-/// A job that keeps less than this share of one core busy is waiting for something.
-const STUCK_BELOW_CORES: f64 = 0.05;
+/// What is worked out once for a task, whatever its jobs asked for.
+struct Findings<'a> {
+    subject: &'a Subject<'a>,
+    classes: &'a Classes,
+    evidence: PerResource<Vec<Evidence<'a>>>,
+    clocks: Clocks,
+}
 
-pub fn advise(task: &Task, trail: &mut Trail) -> Advice {
-    let mut warnings = Vec::new();
-    let mut timed: Vec<&Sample> = task.jobs.successes().filter(|sample| sample.wall_s.get().is_some()).collect();
-    let mut with_peaks: Vec<&Sample> = task.jobs.successes().filter(|sample| sample.used_mb.get().is_some()).collect();
-    let wall_shift = shift::WALL_TIME.remove_from(&mut timed);
-    let memory_shift = shift::MEMORY.remove_from(&mut with_peaks);
-
-    let horizon_s =
-        SETTLING_FACTOR * quantile_of(timed.iter().filter_map(|sample| sample.wall_s.get()), 990).unwrap_or(0.0);
-    let settled = Settled { started_by_s: f64::from(task.jobs.clock_s) - horizon_s, horizon_s };
-    let scaling = Scaling::fit(task, &timed, trail);
-    let (mut wall_time, tail_minutes) = wall::advise(task, &timed, settled, &scaling, trail);
-    let mut memory = memory::advise(task, &with_peaks, settled, trail);
-    let cores = cores::advise(task, &scaling, tail_minutes, trail);
-
-    let num_stuck = task.jobs.finished.iter().filter(|sample| is_stuck(sample)).count();
-    let stuck = (num_stuck > 0)
-        .then(|| format!("left out: {}, killed at the time limit while using no CPU", counted(num_stuck, "stuck job")));
-    for (warning, is_of_memory) in [(stuck, false), (wall_shift, false), (memory_shift, true)] {
-        if let Some(warning) = warning {
-            let reason = if is_of_memory { &mut memory.reason } else { &mut wall_time.reason };
-            reason.extend(["; ", &warning]);
-            warnings.push(warning);
-        }
+pub(super) fn advise(subject: &Subject, classes: &Classes, trail: &mut Trail) -> Advice {
+    let jobs = subject.jobs;
+    let stuck = StuckTest::of(jobs);
+    let clocks = Clocks::of(subject);
+    if subject.kin.is_some_and(|kin| kin.relation == Relation::Far) {
+        return kin::advise_far(subject, evidence::gather(jobs, Resource::Memory, &stuck), &clocks, trail);
     }
-    Advice { wall_time, cores, memory, warnings }
-}
+    let evidence = PerResource::from_fn(|resource| match resource {
+        // Cores kill no job, so they are sized from the successes that show a wall time.
+        Resource::Cores => Vec::new(),
+        _ => evidence::gather(jobs, resource, &stuck),
+    });
+    let findings = Findings { subject, classes, evidence, clocks };
 
-/// Killed for time without having worked: more time would not have helped it.
-pub fn is_stuck(sample: &Sample) -> bool {
-    sample.outcome == Outcome::TimeKilled && sample.cores_burnt().is_some_and(|cores| cores < STUCK_BELOW_CORES)
-}
-
-/// The first jobs to finish are the short ones, so only jobs that started long enough ago are a
-/// fair sample of their siblings.
-#[derive(Clone, Copy)]
-struct Settled {
-    started_by_s: f64,
-    horizon_s: f64,
-}
-
-impl Settled {
-    fn contains(&self, sample: &Sample) -> bool {
-        f64::from(sample.start_s) <= self.started_by_s
+    let (first, others) = classes.requests().split_first().expect("there is always a class");
+    let mut advice = SizedClass::of(&findings, first, trail).into_advice();
+    for class in others {
+        advice.segments.extend(SizedClass::of(&findings, class, &mut Trail::default()).into_segments());
     }
+    let num_stuck = jobs.finished.iter().filter(|job| stuck.is_stuck(job)).count();
+    if num_stuck > 0 {
+        let warning =
+            format!("left out: {}, which ran long on far less CPU than the successes", counted(num_stuck, "stuck job"));
+        advice.parts.wall_time.reason.extend(["; ", &warning]);
+        advice.warnings.insert(0, warning);
+    }
+    if let Some(family) = subject.kin {
+        kin::withhold_where_members_disagree(&mut advice, family, &findings.evidence);
+    }
+    // Settling alone gives a task with fewer jobs than this no advice.
+    if jobs.finished.len() >= subject.config.needs(subject.config.min_wall_jobs.min(subject.config.min_request_jobs)) {
+        advice.awaited = findings.clocks.awaited;
+    }
+    advice
 }

@@ -3,7 +3,8 @@
 use crate::model::resource::Resource;
 use crate::model::sample::Sample;
 use crate::model::scaling::wall_ratio;
-use crate::policy::steps::medians_by_cores;
+use crate::policy::evidence::Evidence;
+use crate::policy::steps::median_cores_burnt;
 use crate::policy::{Task, Trail};
 
 /// The jobs of one core count.
@@ -28,9 +29,10 @@ pub struct Scaling {
 }
 
 impl Scaling {
-    pub fn fit(task: &Task, timed: &[&Sample], trail: &mut Trail) -> Self {
-        let medians = medians_by_cores(timed.iter().copied(), Sample::cores_burnt, 1);
-        let measured = medians.map(|(cores, num_jobs, cores_burnt)| Point { cores, num_jobs, cores_burnt });
+    pub fn fit(task: &Task, successes: &[&Evidence], trail: &mut Trail) -> Self {
+        let medians = median_cores_burnt(successes.iter().map(|success| success.job), 1).into_iter();
+        let measured =
+            medians.map(|burnt| Point { cores: burnt.cores, num_jobs: burnt.num_jobs, cores_burnt: burnt.value });
         let points: Vec<Point> = measured.collect();
         for point in &points {
             let percent = 100.0 * point.efficiency();
@@ -46,16 +48,15 @@ impl Scaling {
         Self { points, serial_fraction }
     }
 
-    /// A job's wall time, had it run on `at_cores`. Without a fit, the longest that it could be.
-    pub fn wall_minutes(&self, sample: &Sample, wall_s: f64, at_cores: Option<u16>) -> f64 {
-        let ratio = match (sample.cores.get(), at_cores) {
+    /// How many times as long the job would have run on `at_cores`. Without a fit, the most that it could be.
+    pub fn wall_ratio(&self, sample: &Sample, at_cores: Option<u16>) -> f64 {
+        match (sample.cores.get(), at_cores) {
             (Some(own), Some(at)) if own != at => match self.serial_fraction {
                 Some(serial_fraction) => wall_ratio(serial_fraction, own, at),
                 None => wall_ratio(0.0, own, at).max(1.0),
             },
             _ => 1.0,
-        };
-        ratio * wall_s / 60.0
+        }
     }
 }
 

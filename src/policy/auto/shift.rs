@@ -1,54 +1,59 @@
 //! Notices when a source has changed its unit in the middle of a task.
 
-use crate::model::sample::Sample;
-use crate::model::values::Measure;
+use crate::model::resource::Resource;
+use crate::policy::evidence::{Evidence, Standing};
 
 /// Fewer jobs than this on one side are outliers, which the quantiles deal with.
-const MIN_JOBS_A_SIDE: usize = 3;
+const MIN_JOBS_A_SIDE: usize = 10;
 
-pub struct Shift {
-    what: &'static str,
-    measure: fn(&Sample) -> Measure,
-    /// Half of the smallest factor between two units: 60 for time, 1,000 for memory.
-    min_factor: f64,
+/// A run of values that are all far smaller than the ones after it.
+struct SmallRun {
+    num_jobs: usize,
+    factor: f64,
 }
 
-pub const WALL_TIME: Shift = Shift { what: "wall time", measure: |sample| sample.wall_s, min_factor: 30.0 };
-pub const MEMORY: Shift = Shift { what: "memory", measure: |sample| sample.used_mb, min_factor: 500.0 };
-
-impl Shift {
-    /// If a run of jobs at either end of `samples` is far smaller than the rest, removes it, which
-    /// errs on the safe side, and returns a warning.
-    pub fn remove_from(&self, samples: &mut Vec<&Sample>) -> Option<String> {
-        let values = || samples.iter().filter_map(|sample| (self.measure)(sample).get());
-        if let Some((count, factor)) = self.small_run(values().rev()) {
-            samples.truncate(samples.len() - count);
-            return Some(self.warning("fell", factor, count));
-        }
-        let (count, factor) = self.small_run(values())?;
-        samples.drain(..count);
-        Some(self.warning("rose", factor, count))
+/// Half of the smallest factor between two units: 60 for time, 1,000 for memory.
+fn min_factor(resource: Resource) -> Option<f64> {
+    match resource {
+        Resource::WallTime => Some(30.0),
+        Resource::Memory => Some(500.0),
+        Resource::Cores | Resource::Disk => None,
     }
+}
 
-    /// The leading run that ends in a jump which the next few values all keep to.
-    fn small_run(&self, mut values: impl Iterator<Item = f64> + Clone) -> Option<(usize, f64)> {
-        let (mut count, mut sum, mut largest) = (0, 0.0, 0.0_f64);
-        while let Some(value) = values.next() {
-            if count >= MIN_JOBS_A_SIDE && value >= self.min_factor * largest {
-                let next: Vec<f64> = values.clone().take(4 * MIN_JOBS_A_SIDE).chain([value]).collect();
-                if next.len() >= MIN_JOBS_A_SIDE && next.iter().all(|value| *value >= self.min_factor * largest) {
-                    return Some((count, (next.iter().sum::<f64>() / next.len() as f64) / (sum / count as f64)));
-                }
+/// If a run of successes at either end of the window is far smaller than the rest, removes it,
+/// which errs on the safe side, and returns a warning.
+pub fn remove_from(evidence: &mut Vec<Evidence>, resource: Resource) -> Option<String> {
+    let min_factor = min_factor(resource)?;
+    let is_success = |evidence: &Evidence| evidence.is_exact() && evidence.standing == Standing::Ended;
+    let values = || evidence.iter().filter(|evidence| is_success(evidence)).map(|evidence| evidence.amount);
+    let (verb, first_removed, run) = match leading_small_run(values().rev(), min_factor) {
+        Some(run) => ("fell", values().count() - run.num_jobs, run),
+        None => ("rose", 0, leading_small_run(values(), min_factor)?),
+    };
+    let removed = first_removed..first_removed + run.num_jobs;
+    let mut successes = 0..;
+    evidence
+        .retain(|evidence| !is_success(evidence) || !successes.next().is_some_and(|index| removed.contains(&index)));
+    Some(format!(
+        "unit shift? {} {verb} about {:.0} times at once; the {} smaller readings are left out",
+        resource.entry().noun,
+        run.factor,
+        run.num_jobs
+    ))
+}
+
+fn leading_small_run(mut values: impl Iterator<Item = f64> + Clone, min_factor: f64) -> Option<SmallRun> {
+    let (mut num_jobs, mut sum, mut largest) = (0, 0.0, 0.0_f64);
+    while let Some(value) = values.next() {
+        if num_jobs >= MIN_JOBS_A_SIDE && value >= min_factor * largest {
+            let after: Vec<f64> = values.clone().take(MIN_JOBS_A_SIDE - 1).chain([value]).collect();
+            if after.len() == MIN_JOBS_A_SIDE && after.iter().all(|value| *value >= min_factor * largest) {
+                let factor = (after.iter().sum::<f64>() / after.len() as f64) / (sum / num_jobs as f64);
+                return Some(SmallRun { num_jobs, factor });
             }
-            (count, sum, largest) = (count + 1, sum + value, largest.max(value));
         }
-        None
+        (num_jobs, sum, largest) = (num_jobs + 1, sum + value, largest.max(value));
     }
-
-    fn warning(&self, verb: &str, factor: f64, count: usize) -> String {
-        format!(
-            "unit shift? {} {verb} about {factor:.0} times at once; the {count} smaller readings are left out",
-            self.what
-        )
-    }
+    None
 }

@@ -1,34 +1,38 @@
 //! Wall time: an estimate that at least 99% of jobs fit.
 
-use super::scaling::Scaling;
-use super::{Settled, is_stuck, survival};
+use super::settling::{Clocks, Settling};
+use super::survival;
 use crate::model::resource::Resource;
 use crate::model::rounding::{round_up, wall_step_minutes};
-use crate::model::sample::{Mark, Outcome, Sample};
+use crate::model::sample::{Mark, Outcome};
 use crate::model::sizes::WallTime;
+use crate::policy::evidence::{Claim, Evidence, KILL_RAISE, Standing};
 use crate::policy::steps::{quantile, quantile_of};
 use crate::policy::{Abstention, Part, Task, Trail};
 
 /// The share of jobs that the tail is aimed at, and the most that may be unaccounted for.
 const AIMED_SHARE: f64 = 0.005;
 const MAX_SHARE: f64 = 0.01 + 1e-9;
+/// Up to this share, jobs that outlast every success raise the estimate. More of them withdraw it.
+const MAX_STRAGGLER_SHARE: f64 = 0.05;
 /// Enough settled jobs to place the p99.5. Older ones would only hide a change for the better.
 const ERA_JOBS: usize = 1000;
 /// Few enough that a change for the worse shows after three jobs.
 const RECENT_JOBS: usize = 100;
 
-/// Also returns the minutes that jobs need, whether or not they are advised.
-pub fn advise(
-    task: &Task,
-    timed: &[&Sample],
-    settled: Settled,
-    scaling: &Scaling,
-    trail: &mut Trail,
-) -> (Part<WallTime>, Option<f64>) {
-    let estimator = Estimator { task, settled, scaling };
-    match estimator.need(timed, trail) {
-        Ok(need) => (bounded(task, timed, &need, trail), Some(need.tail_minutes)),
-        Err(part) => (part, None),
+pub struct WallAdvice {
+    pub part: Part<WallTime>,
+    /// What jobs need, whether or not it is advised.
+    pub tail_minutes: Option<f64>,
+}
+
+pub fn advise(task: &Task, evidence: &[Evidence], clocks: &Clocks, trail: &mut Trail) -> WallAdvice {
+    let successes: Vec<&Evidence> =
+        evidence.iter().filter(|evidence| evidence.is_exact() && evidence.standing == Standing::Ended).collect();
+    let settling = clocks.settling(successes.iter().map(|success| success.job));
+    match (Estimator { task, evidence, settling }).need(&successes, trail) {
+        Ok(need) => WallAdvice { part: bounded(task, &successes, &need, trail), tail_minutes: Some(need.tail_minutes) },
+        Err(part) => WallAdvice { part, tail_minutes: None },
     }
 }
 
@@ -40,81 +44,71 @@ struct Need {
 
 struct Estimator<'a> {
     task: &'a Task<'a>,
-    settled: Settled,
-    scaling: &'a Scaling,
+    evidence: &'a [Evidence<'a>],
+    settling: Settling<'a>,
 }
 
-impl Estimator<'_> {
-    fn need(&self, timed: &[&Sample], trail: &mut Trail) -> Result<Need, Part<WallTime>> {
-        let jobs = self.task.jobs;
-        let mut note = |step: std::fmt::Arguments| trail.note(Resource::WallTime, step);
+impl<'a> Estimator<'a> {
+    fn need(&self, successes: &[&'a Evidence<'a>], trail: &mut Trail) -> Result<Need, Part<WallTime>> {
         let needed = self.task.config.needs(self.task.config.min_wall_jobs);
-        if timed.len() < needed {
-            return Err(Part::too_few(timed.len(), needed, "successes with a wall time"));
+        if successes.len() < needed {
+            return Err(Part::too_few(successes.len(), needed, "successes with a wall time"));
         }
-
-        let era_start_s = self.era_start_s(timed);
-        let era: Vec<&Sample> = timed.iter().copied().filter(|sample| sample.start_s >= era_start_s).collect();
-        let sees_running_jobs = self.sees_running_jobs(era.len());
-        let mut cohort: Vec<&Sample> =
-            era.iter().copied().filter(|sample| sees_running_jobs || self.settled.contains(sample)).collect();
-        if era_start_s == 0 {
-            let is_usable =
-                |sample: &&Sample| sample.succeeded() && sample.wall_s.get().is_some() && self.settled.contains(sample);
-            cohort.extend(jobs.reserve.iter().filter(is_usable));
-        }
-        let horizon_minutes = self.settled.horizon_s / 60.0;
-        if sees_running_jobs {
-            note(format_args!(
-                "snapshots show {} running jobs, so all {} successes count",
-                jobs.running.len(),
-                cohort.len()
-            ));
-        } else {
-            note(format_args!(
-                "{} successes are settled: they started over {horizon_minutes:.1} min before the newest record",
-                cohort.len()
-            ));
-        }
-
-        let mut durations: Vec<f64> = cohort.iter().map(|sample| self.minutes(sample)).collect();
-        let (mut bounds, num_killed) = self.lower_bounds(era_start_s);
-        note(format_args!("{} lower bounds, {num_killed} of them time kills", bounds.len()));
         let unsettled = |found: usize| {
             let reason = format!(
                 "too few settled jobs: {found} of {}, {needed} needed; the first jobs to finish are the short ones",
-                timed.len()
+                successes.len()
             );
             Part::withheld(Abstention::Unsettled, reason)
         };
-        let (settled_tail, share) =
-            survival::tail(&mut durations, &mut bounds, AIMED_SHARE).ok_or_else(|| unsettled(0))?;
-        if share > MAX_SHARE {
-            let reason = format!(
-                "the tail is unknown: {:.1}% of jobs outlast the longest success, {settled_tail:.0} min ({} running, {num_killed} killed for time)",
-                100.0 * share,
-                jobs.running.len(),
-            );
-            return Err(Part::withheld(Abstention::TailUnknown, reason));
+
+        let era_start_s = self.era_start_s(successes);
+        let era: Vec<&Evidence> = successes.iter().copied().filter(|it| it.job.start_s >= era_start_s).collect();
+        let cohort = self.fair_sample(&era, era_start_s, trail);
+        if cohort.is_empty() {
+            return Err(unsettled(0));
+        }
+        let mut durations: Vec<f64> = cohort.iter().map(|success| success.amount).collect();
+        let longest_success = era.iter().chain(&cohort).map(|success| success.amount).fold(0.0, f64::max);
+        // A failure a little later than every success shows how long a job can take, and no more than that.
+        let is_slow_failure =
+            |bound: &&Evidence| bound.job.outcome == Outcome::Failed && bound.amount <= KILL_RAISE * longest_success;
+        let (slow_failures, bounds): (Vec<&Evidence>, Vec<&Evidence>) =
+            self.lower_bounds(era_start_s, longest_success).into_iter().partition(is_slow_failure);
+        durations.extend(slow_failures.iter().map(|failure| failure.amount));
+        let tail =
+            survival::tail(&mut durations, &mut bounds.iter().map(|it| it.amount).collect::<Vec<_>>(), AIMED_SHARE);
+        if tail.share_beyond > MAX_STRAGGLER_SHARE {
+            return Err(tail_unknown(&tail, &bounds));
         }
         // A tail that only the first few jobs have had the time to reach says little.
-        let num_jobs = cohort.iter().filter(|sample| self.age_minutes(sample) >= settled_tail * 0.999).count();
+        let num_jobs = cohort.iter().filter(|success| self.age_minutes(success) >= tail.duration * 0.999).count();
         if num_jobs < needed {
             return Err(unsettled(num_jobs));
         }
 
-        let of_all = quantile_of(era.iter().map(|sample| self.minutes(sample)), 990).unwrap_or(0.0);
-        let of_recent = self.recent_tail(era);
-        let of_tuned = self.tuned_tail();
+        let mut note = |step: std::fmt::Arguments| trail.note(Resource::WallTime, step);
+        let of_all = quantile_of(era.iter().map(|success| success.amount), 990).unwrap_or(0.0);
+        let of_recent = recent_tail(era);
         note(format_args!(
-            "tails: p99.5 by Kaplan-Meier {settled_tail:.1} min, p99 of all {of_all:.1}, p98 of the last {RECENT_JOBS} started {of_recent:.1}"
+            "with {} lower bounds, the tails are: p99.5 by Kaplan-Meier {:.1} min, p99 of all {of_all:.1}, \
+             p98 of the last {RECENT_JOBS} started {of_recent:.1}",
+            bounds.len(),
+            tail.duration
         ));
-        if of_tuned > 0.0 {
+        let mut tail_minutes = tail.duration.max(of_all).max(of_recent);
+        if let Some(of_tuned) = self.tuned_tail() {
             note(format_args!("jobs overran our advice: p98 of the last {RECENT_JOBS} tuned is {of_tuned:.1} min"));
+            tail_minutes = tail_minutes.max(of_tuned);
         }
-        let tail_minutes = settled_tail.max(of_all).max(of_recent).max(of_tuned);
+        if let Some(of_stragglers) = stragglers_tail(&tail, &bounds) {
+            let percent = 100.0 * tail.share_beyond;
+            note(format_args!("{percent:.1}% of jobs outlast every success, and are given {of_stragglers:.1} min"));
+            tail_minutes = tail_minutes.max(of_stragglers);
+        }
 
-        let (spread, margin) = margin(&durations, tail_minutes, num_jobs);
+        let spread = spread(&durations, tail_minutes);
+        let margin = 0.01 + (0.25 + 3.0 * spread) / (num_jobs as f64).sqrt();
         note(format_args!(
             "the largest of these is {tail_minutes:.1} min; a spread of {spread:.2} over {num_jobs} jobs adds a margin of {:.0}%",
             100.0 * margin
@@ -122,83 +116,109 @@ impl Estimator<'_> {
         Ok(Need { tail_minutes, margin, num_jobs })
     }
 
-    fn minutes(&self, sample: &Sample) -> f64 {
-        self.scaling.wall_minutes(sample, sample.wall_s.get().unwrap_or(0.0), self.task.at_cores)
+    fn with_standing(&self, standing: Standing) -> impl Iterator<Item = &'a Evidence<'a>> {
+        self.evidence.iter().filter(move |evidence| evidence.standing == standing)
     }
 
     /// How long the job could have run by now.
-    fn age_minutes(&self, sample: &Sample) -> f64 {
-        let age_s = f64::from(self.task.jobs.clock_s - sample.start_s).max(sample.wall_s.get().unwrap_or(0.0));
-        self.scaling.wall_minutes(sample, age_s, self.task.at_cores)
+    fn age_minutes(&self, success: &Evidence) -> f64 {
+        (self.settling.clocks.age_s(success.job) / 60.0 * success.factor).max(success.amount)
     }
 
     /// Jobs that started earlier are not needed. Cut by start, so as not to favour any length.
-    fn era_start_s(&self, timed: &[&Sample]) -> u32 {
-        let mut starts: Vec<u32> =
-            timed.iter().filter(|sample| self.settled.contains(sample)).map(|sample| sample.start_s).collect();
+    fn era_start_s(&self, successes: &[&Evidence]) -> u32 {
+        let settled = successes.iter().filter(|success| self.settling.is_settled(success.job));
+        let mut starts: Vec<u32> = settled.map(|success| success.job.start_s).collect();
         let era_jobs = ERA_JOBS.max(self.task.config.needs(self.task.config.min_wall_jobs));
         starts.len().checked_sub(era_jobs).map_or(0, |index| *starts.select_nth_unstable(index).1)
     }
 
-    /// Whether the snapshots account for the unfinished siblings of jobs that are not yet settled.
-    fn sees_running_jobs(&self, num_successes: usize) -> bool {
-        let jobs = self.task.jobs;
-        let num_unaccounted = jobs.silent.iter().filter(|sample| !self.settled.contains(sample)).count();
-        !jobs.running.is_empty() && !jobs.lost_track && num_unaccounted as f64 <= MAX_SHARE * num_successes as f64
-    }
-
-    /// Running jobs count up to the task's clock, silent ones only up to the age that they reported.
-    fn lower_bounds(&self, era_start_s: u32) -> (Vec<f64>, usize) {
-        let jobs = self.task.jobs;
-        let in_era = |sample: &&Sample| sample.start_s >= era_start_s;
-        let killed = jobs
-            .finished
-            .iter()
-            .filter(in_era)
-            .filter(|sample| sample.outcome == Outcome::TimeKilled && !is_stuck(sample));
-        let mut bounds: Vec<f64> = killed.map(|sample| self.minutes(sample)).collect();
-        let num_killed = bounds.len();
-        bounds.extend(jobs.running.iter().map(|sample| self.age_minutes(sample)));
-        bounds.extend(jobs.silent.iter().filter(in_era).map(|sample| self.minutes(sample)));
-        (bounds, num_killed)
-    }
-
-    /// By start, because among jobs that start together the last to *finish* are the longest.
-    fn recent_tail(&self, mut era: Vec<&Sample>) -> f64 {
-        let first = era.len().saturating_sub(RECENT_JOBS);
-        era.select_nth_unstable_by_key(first, |sample| (sample.start_s, sample.job));
-        quantile_of(era[first..].iter().map(|sample| self.minutes(sample)), 980).unwrap_or(0.0)
-    }
-
-    /// 0 unless the latest tuned jobs, failed ones included, overran more often than promised.
-    fn tuned_tail(&self) -> f64 {
-        let tuned = self
-            .task
-            .jobs
-            .finished
-            .iter()
-            .rev()
-            .filter(|sample| sample.advised_wall_min.get().is_some() && !is_stuck(sample));
-        let tuned = tuned.take(RECENT_JOBS);
-        if tuned.clone().filter(|sample| sample.overran_advice()).count() <= 2 {
-            return 0.0;
+    /// The successes whose slower siblings are known too, because they have ended or are seen running.
+    fn fair_sample(&self, era: &[&'a Evidence<'a>], era_start_s: u32, trail: &mut Trail) -> Vec<&'a Evidence<'a>> {
+        let (jobs, is_settled) = (self.task.jobs, |evidence: &&Evidence| self.settling.is_settled(evidence.job));
+        let num_unaccounted = self.with_standing(Standing::Silent).filter(|silent| !is_settled(silent)).count();
+        let sees_running_jobs =
+            !jobs.running.is_empty() && !jobs.lost_track && num_unaccounted as f64 <= MAX_SHARE * era.len() as f64;
+        let mut cohort: Vec<&Evidence> = era.iter().copied().filter(|it| sees_running_jobs || is_settled(it)).collect();
+        if era_start_s == 0 {
+            cohort.extend(self.with_standing(Standing::Reserve).filter(|it| it.is_exact() && is_settled(it)));
         }
-        quantile_of(tuned.map(|sample| self.minutes(sample)), 980).unwrap_or(0.0)
+        let (num_running, num_jobs, horizon_minutes) =
+            (jobs.running.len(), cohort.len(), self.settling.horizon_s / 60.0);
+        let step = match sees_running_jobs {
+            true => format_args!("snapshots show {num_running} running jobs, so all {num_jobs} successes count"),
+            false => format_args!(
+                "{num_jobs} successes are settled: they started over {horizon_minutes:.1} min before the newest records"
+            ),
+        };
+        trail.note(Resource::WallTime, step);
+        cohort
     }
+
+    /// A job that failed sooner than some success did may have failed of anything, and is left out.
+    fn lower_bounds(&self, era_start_s: u32, longest_success: f64) -> Vec<&'a Evidence<'a>> {
+        let counts = |bound: &&Evidence| match (bound.standing, bound.claim) {
+            (Standing::Running, _) => true,
+            (Standing::Reserve, _) | (_, Claim::Exactly) => false,
+            (Standing::Ended, Claim::AtLeast) => bound.job.start_s >= era_start_s && bound.amount > longest_success,
+            _ => bound.job.start_s >= era_start_s,
+        };
+        self.evidence.iter().filter(counts).collect()
+    }
+
+    /// `None` unless the latest tuned jobs, failed ones included, overran more often than promised.
+    fn tuned_tail(&self) -> Option<f64> {
+        let is_tuned = |it: &&Evidence| it.standing == Standing::Ended && it.job.advised_wall_min.get().is_some();
+        let tuned = self.evidence.iter().rev().filter(is_tuned).take(RECENT_JOBS);
+        if tuned.clone().filter(|evidence| evidence.job.overran_advice()).count() <= 2 {
+            return None;
+        }
+        quantile_of(tuned.map(|evidence| evidence.amount), 980)
+    }
+}
+
+fn tail_unknown(tail: &survival::Tail, bounds: &[&Evidence]) -> Part<WallTime> {
+    let beyond = || bounds.iter().filter(|bound| bound.amount >= tail.duration);
+    let count = |outcome| beyond().filter(|bound| bound.job.outcome == outcome).count();
+    let (num_running, num_killed) = (count(Outcome::Running), count(Outcome::TimeKilled));
+    let reason = format!(
+        "the tail is unknown: {:.1}% of jobs outlast the longest success, {:.0} min ({num_running} still running, \
+         {num_killed} killed for time, {} others); it is known once such jobs succeed",
+        100.0 * tail.share_beyond,
+        tail.duration,
+        beyond().count() - num_running - num_killed,
+    );
+    Part::withheld(Abstention::TailUnknown, reason)
+}
+
+/// Where too many jobs outlast every success: one step more than most of those have had.
+fn stragglers_tail(tail: &survival::Tail, bounds: &[&Evidence]) -> Option<f64> {
+    if tail.share_beyond <= MAX_SHARE {
+        return None;
+    }
+    let stragglers = bounds.iter().map(|bound| bound.amount).filter(|minutes| *minutes >= tail.duration);
+    let covered_per_mille = (1000.0 * (1.0 - AIMED_SHARE / tail.share_beyond)) as usize;
+    Some(KILL_RAISE * quantile_of(stragglers, covered_per_mille)?)
+}
+
+/// By start, because among jobs that start together the last to *finish* are the longest.
+fn recent_tail(mut era: Vec<&Evidence>) -> f64 {
+    let first = era.len().saturating_sub(RECENT_JOBS);
+    era.select_nth_unstable_by_key(first, |success| (success.job.start_s, success.job.job));
+    quantile_of(era[first..].iter().map(|success| success.amount), 980).unwrap_or(0.0)
 }
 
 /// The largest of few jobs understates the tail, and more so the further it stands from the other
 /// slow jobs. That spread is taken over the slowest tenth, or ten jobs, or half: a crowd of quick
-/// jobs says nothing about the tail. Returns the spread and the margin, both as shares.
-fn margin(sorted_minutes: &[f64], tail_minutes: f64, num_jobs: usize) -> (f64, f64) {
+/// jobs says nothing about the tail.
+fn spread(sorted_minutes: &[f64], tail_minutes: f64) -> f64 {
     let num_slowest = (sorted_minutes.len() / 10).max(10).min(sorted_minutes.len() / 2);
-    let spread = (tail_minutes / sorted_minutes[sorted_minutes.len() - 1 - num_slowest]).ln().max(0.0);
-    (spread, 0.01 + (0.25 + 3.0 * spread) / (num_jobs as f64).sqrt())
+    (tail_minutes / sorted_minutes[sorted_minutes.len() - 1 - num_slowest]).ln().max(0.0)
 }
 
-fn bounded(task: &Task, timed: &[&Sample], need: &Need, trail: &mut Trail) -> Part<WallTime> {
+fn bounded(task: &Task, successes: &[&Evidence], need: &Need, trail: &mut Trail) -> Part<WallTime> {
     let (config, tail_minutes) = (task.config, need.tail_minutes);
-    let has = |mark: Mark| timed.last().is_some_and(|sample| sample.has(mark));
+    let has = |mark: Mark| successes.last().is_some_and(|success| success.job.has(mark));
     if has(Mark::AutoSplit) && !config.tune_automatic_splitting {
         return Part::withheld(Abstention::AutomaticSplitting, "CRAB's automatic splitting sets its own times");
     }
@@ -232,18 +252,18 @@ fn bounded(task: &Task, timed: &[&Sample], need: &Need, trail: &mut Trail) -> Pa
     if minutes < rounded {
         reason += if request == Some(minutes) { "; held at the request" } else { "; held at the pool's limit" };
     }
-    let cpu_work_hs06_s = tail_hs06(timed).map(|hs06| (f64::from(minutes) * 60.0 * hs06).round() as u64);
+    let cpu_work_hs06_s = tail_hs06(successes).map(|hs06| (f64::from(minutes) * 60.0 * hs06).round() as u64);
     Part::given(WallTime { cpu_work_hs06_s, ..task.wall_time(minutes) }, reason)
 }
 
 /// The score that turns the tail of wall time into the tail of work, to the next half point.
 /// `None` unless most jobs have a score.
-fn tail_hs06(timed: &[&Sample]) -> Option<f64> {
-    let scored = timed.iter().filter_map(|sample| sample.wall_s.get().zip(sample.hs06()));
-    let mut work: Vec<f64> = scored.clone().map(|(wall_s, hs06)| wall_s * hs06).collect();
-    if 2 * work.len() < timed.len() {
+fn tail_hs06(successes: &[&Evidence]) -> Option<f64> {
+    let scored = successes.iter().filter_map(|success| Some((success.amount, success.job.hs06()?)));
+    let mut work: Vec<f64> = scored.clone().map(|(minutes, hs06)| minutes * hs06).collect();
+    if 2 * work.len() < successes.len() {
         return None;
     }
-    let hs06 = quantile(&mut work, 995)? / quantile_of(scored.map(|(wall_s, _)| wall_s), 995)?;
+    let hs06 = quantile(&mut work, 995)? / quantile_of(scored.map(|(minutes, _)| minutes), 995)?;
     Some(f64::from(round_up(2.0 * hs06, 1)) / 2.0)
 }

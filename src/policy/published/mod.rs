@@ -6,7 +6,7 @@ mod tovar;
 mod unified;
 
 use super::steps::mean;
-use super::{Abstention, Advice, Part, Task};
+use super::{Abstention, Part, Parts, Task};
 use crate::model::rounding::round_up;
 use crate::model::sizes::{Cores, Space};
 use crate::policy::settings::PolicyName;
@@ -15,8 +15,8 @@ use crate::policy::settings::PolicyName;
 const WMAGENT_PER_CORE_MB: u32 = 500;
 const MAX_PLAIN_RUNGS: usize = 10;
 
-pub fn advise(name: PolicyName, task: &Task) -> Advice {
-    let mut advice = Advice::withheld(Abstention::NotInPolicy, &format!("the {name} rule does not size this"));
+pub(super) fn advise(name: PolicyName, task: &Task) -> Parts {
+    let mut advice = Parts::withheld(Abstention::NotInPolicy, &format!("the {name} rule does not size this"));
     match name {
         PolicyName::Auto => unreachable!("auto is not a published rule"),
         PolicyName::Crab => advice.wall_time = crab::wall_time(task),

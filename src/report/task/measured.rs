@@ -2,7 +2,7 @@
 
 use crate::model::resource::Resource;
 use crate::model::sample::Sample;
-use crate::policy::is_stuck;
+use crate::policy::evidence::StuckTest;
 use crate::report::wording::{amount, count};
 use crate::window::Jobs;
 
@@ -20,7 +20,8 @@ impl Measured {
         let mut succeeded: Vec<f64> =
             jobs.successes().filter_map(|job| (entry.enforced)(job).or((entry.used)(job))).collect();
         succeeded.sort_unstable_by(f64::total_cmp);
-        let stopped_at = |job: &Sample| match resource.has_killed(job) && !is_stuck(job) {
+        let stuck = StuckTest::of(jobs);
+        let stopped_at = |job: &Sample| match resource.has_killed(job) && !stuck.is_stuck(job) {
             true => (entry.granted)(job).or((entry.used)(job)).or((entry.requested)(job)),
             false => None,
         };

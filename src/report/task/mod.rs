@@ -37,7 +37,7 @@ impl TaskReport {
         let mut trail = Trail::recording();
         let Assessment { jobs, advice, update } = task.assess(&mut trail);
         let mut abstentions = PerResource::default();
-        advice.abstentions().for_each(|(resource, why)| abstentions[resource] = Some(why));
+        advice.parts.abstentions().for_each(|(resource, why)| abstentions[resource] = Some(why));
         let measured = PerResource::from_fn(|resource| Measured::of(resource, &jobs));
         Self {
             request: Request::of(&update),
@@ -87,10 +87,10 @@ impl TaskReport {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let frozen = self.effects.frozen.iter().map(|reason| {
+        let frozen = self.effects.frozen.iter().map(|freeze| {
             format!(
                 "This task is {}. Its jobs get what was published before, which may differ from this.",
-                by_operator("frozen", reason)
+                by_operator("frozen", &freeze.reason)
             )
         });
         let stops = RESOURCES.into_iter().filter_map(|resource| {

@@ -1,0 +1,126 @@
+//! A history of jobs, held whole, so that it can be replayed in the order of time.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use crate::model::sample::{Sample, Stage};
+use crate::model::task::TaskKey;
+use crate::model::values::NameHash;
+use crate::records::Observation;
+use crate::window::watermark::Tick;
+
+#[derive(Default)]
+pub struct History {
+    pub(super) tasks: BTreeMap<TaskKey, TaskHistory>,
+    /// For each source and slot, when the first job ended in it.
+    pub(super) ticks: BTreeMap<(NameHash, u32), u32>,
+}
+
+#[derive(Default)]
+pub(super) struct TaskHistory {
+    /// Every record, snapshots and superseded ones too.
+    pub records: Vec<Sample>,
+    /// The jobs that have ended or are held, by the hashes of their ids.
+    jobs: HashMap<u64, JobEntry>,
+    /// Their ids, one after the other.
+    ids: String,
+    /// Of the task's first record.
+    pub family: Option<TaskKey>,
+    pub kin: Vec<TaskKey>,
+}
+
+#[derive(Clone, Copy)]
+struct JobEntry {
+    /// The index of the record that stands.
+    standing: u32,
+    id_start: u32,
+    id_end: u32,
+}
+
+impl History {
+    /// Returns whether the job was there already.
+    pub fn add(&mut self, observation: &Observation) -> bool {
+        let sample = observation.sample;
+        if let Some(tick) = Tick::of(&sample) {
+            let first_end_s = self.ticks.entry((tick.source, tick.slot_start_s)).or_insert(sample.end_s);
+            *first_end_s = sample.end_s.min(*first_end_s);
+        }
+        let task = self.tasks.entry(observation.key.clone()).or_default();
+        if task.kin.is_empty() {
+            task.kin.clone_from(&observation.kin);
+        }
+        if task.family.is_none() {
+            task.family.clone_from(&observation.family);
+        }
+        task.add(sample, &observation.job_id)
+    }
+
+    /// Tasks that share a family, directly or through other tasks. No group bears on another's advice.
+    pub(super) fn groups(&self) -> Vec<Vec<(&TaskKey, &TaskHistory)>> {
+        // Each task points to an earlier one of its group, or to itself.
+        let mut earlier: Vec<usize> = (0..self.tasks.len()).collect();
+        let first_of = |earlier: &[usize], mut index: usize| {
+            while earlier[index] != index {
+                index = earlier[index];
+            }
+            index
+        };
+        let mut first_members: HashMap<&TaskKey, usize> = HashMap::default();
+        for (index, task) in self.tasks.values().enumerate() {
+            for family in task.families() {
+                let member = *first_members.entry(family).or_insert(index);
+                let (own, other) = (first_of(&earlier, index), first_of(&earlier, member));
+                earlier[own.max(other)] = own.min(other);
+            }
+        }
+        let mut groups: BTreeMap<usize, Vec<_>> = BTreeMap::new();
+        for (index, task) in self.tasks.iter().enumerate() {
+            groups.entry(first_of(&earlier, index)).or_default().push(task);
+        }
+        groups.into_values().collect()
+    }
+}
+
+impl TaskHistory {
+    fn add(&mut self, sample: Sample, id: &str) -> bool {
+        let index = self.records.len() as u32;
+        if self.records.len() == self.records.capacity() {
+            // Doubling would leave up to half of a large history's memory unused.
+            self.records.reserve_exact(self.records.len() / 8 + 1);
+        }
+        self.records.push(sample);
+        if sample.stage == Stage::Running {
+            return false;
+        }
+        if let Some(job) = self.jobs.get_mut(&sample.job) {
+            if sample.precedence(&self.records[job.standing as usize]).is_gt() {
+                job.standing = index;
+            }
+            return true;
+        }
+        let id_start = self.ids.len() as u32;
+        self.ids.push_str(id);
+        self.jobs.insert(sample.job, JobEntry { standing: index, id_start, id_end: self.ids.len() as u32 });
+        false
+    }
+
+    pub fn families(&self) -> impl Iterator<Item = &TaskKey> {
+        self.family.iter().chain(&self.kin)
+    }
+
+    pub fn id_of(&self, job: &Sample) -> &str {
+        let entry = self.jobs[&job.job];
+        &self.ids[entry.id_start as usize..entry.id_end as usize]
+    }
+
+    /// The index of each job's standing record, in the order in which the jobs started.
+    pub fn jobs_by_start(&self) -> Vec<u32> {
+        let mut indices: Vec<u32> = self.jobs.values().map(|job| job.standing).collect();
+        indices.sort_unstable_by(|a, b| {
+            let (a, b) = (&self.records[*a as usize], &self.records[*b as usize]);
+            a.start_s.cmp(&b.start_s).then_with(|| self.id_of(a).cmp(self.id_of(b)))
+        });
+        indices
+    }
+}

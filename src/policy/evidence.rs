@@ -1,0 +1,141 @@
+//! What each job says about its task's needs, for every resource. The estimators see nothing else.
+//!
+//! | Job | Says |
+//! |---|---|
+//! | Succeeded | An exact value |
+//! | Running | At least its age, and its memory and disk so far |
+//! | Killed, held or evicted at a limit | More than it was granted |
+//! | Failed or held for any other reason | At least what it had used |
+//! | Stuck | Nothing |
+
+use super::steps::quantile_of;
+use crate::model::resource::Resource;
+use crate::model::sample::{Mark, Outcome, Sample};
+use crate::window::Jobs;
+
+/// A job is stuck if it keeps this share, or less, of the cores busy that the idlest tenth of its
+/// successful siblings do.
+const STUCK_SHARE: f64 = 0.1;
+/// A job that was stopped needed more than it had. This is the one step up from there.
+pub const KILL_RAISE: f64 = 1.5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    Exactly,
+    AtLeast,
+    /// The job was stopped when it reached the amount.
+    MoreThan,
+}
+
+/// Which part of the window a job is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Reserve,
+    Ended,
+    Silent,
+    Running,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Evidence<'j> {
+    pub claim: Claim,
+    /// In the resource's unit, and as the kill counts it.
+    pub amount: f64,
+    /// What the job's own amount was multiplied by, to restate it for other cores or another input.
+    pub factor: f64,
+    pub standing: Standing,
+    /// For when and how it ran. Its amounts are not to be read again.
+    pub job: &'j Sample,
+}
+
+impl Evidence<'_> {
+    pub fn is_exact(&self) -> bool {
+        self.claim == Claim::Exactly
+    }
+
+    pub fn scaled(self, factor: f64) -> Self {
+        Self { amount: self.amount * factor, factor: self.factor * factor, ..self }
+    }
+
+    /// The same, where it may raise an estimate and must not lower one.
+    pub fn as_lower_bound(self) -> Self {
+        if self.is_exact() { Self { claim: Claim::AtLeast, ..self } } else { self }
+    }
+}
+
+/// The reserve comes first, then the jobs that have ended in their order, then those that have not.
+pub fn gather<'j>(jobs: &'j Jobs, resource: Resource, stuck: &StuckTest) -> Vec<Evidence<'j>> {
+    let lists = [
+        (Standing::Reserve, &jobs.reserve),
+        (Standing::Ended, &jobs.finished),
+        (Standing::Silent, &jobs.silent),
+        (Standing::Running, &jobs.running),
+    ];
+    let mut evidence = Vec::new();
+    for (standing, list) in lists {
+        for job in list {
+            let said = match (resource, standing) {
+                _ if stuck.is_stuck(job) => None,
+                // A snapshot that is up to date shows that its job is still running now.
+                (Resource::WallTime, Standing::Running) => {
+                    Some((Claim::AtLeast, f64::from(jobs.clock_s - job.start_s) / 60.0))
+                }
+                _ => claim_of(job, resource),
+            };
+            evidence.extend(said.map(|(claim, amount)| Evidence { claim, amount, factor: 1.0, standing, job }));
+        }
+    }
+    evidence
+}
+
+#[inline]
+fn claim_of(job: &Sample, resource: Resource) -> Option<(Claim, f64)> {
+    let entry = resource.entry();
+    let (reached, lost_at) = ((entry.enforced)(job), (entry.lost_at)(job));
+    if resource.has_killed(job) {
+        // A limit is checked now and then, so a job may have got past even the next step up.
+        let granted = (entry.granted)(job).or(reached)?;
+        return Some((Claim::MoreThan, granted.max(reached.unwrap_or(0.0) / KILL_RAISE)));
+    }
+    let is_whole = job.succeeded() && !(resource == Resource::Memory && job.has(Mark::MemoryIsNoPeak));
+    match (reached, lost_at) {
+        (Some(reached), _) if lost_at < Some(reached) => {
+            Some((if is_whole { Claim::Exactly } else { Claim::AtLeast }, reached))
+        }
+        // The last run's samples missed the peak that stopped an earlier one.
+        (_, Some(lost_at)) => Some((Claim::MoreThan, lost_at)),
+        _ => None,
+    }
+}
+
+/// Tells the jobs that more time would not have helped, by their own successful siblings.
+pub struct StuckTest {
+    /// `None` where no job can be stuck.
+    max_cores_burnt: Option<f64>,
+    longest_success_s: f64,
+}
+
+impl StuckTest {
+    pub fn of(jobs: &Jobs) -> Self {
+        let has_suspects = !jobs.running.is_empty() || jobs.finished.iter().any(|job| !job.succeeded());
+        if !has_suspects && jobs.silent.is_empty() && jobs.reserve.is_empty() {
+            return Self { max_cores_burnt: None, longest_success_s: 0.0 };
+        }
+        let idlest_tenth = quantile_of(jobs.successes().filter_map(Sample::cores_burnt), 100);
+        Self {
+            max_cores_burnt: idlest_tenth.map(|cores| STUCK_SHARE * cores),
+            longest_success_s: jobs.successes().filter_map(|job| job.wall_s.get()).fold(0.0, f64::max),
+        }
+    }
+
+    #[inline]
+    pub fn is_stuck(&self, job: &Sample) -> bool {
+        let is_overdue = match job.outcome {
+            Outcome::TimeKilled => true,
+            // A job's CPU time is reported late, and one that fails early has had no chance to use any.
+            Outcome::Running | Outcome::Failed => job.wall_s.get() > Some(self.longest_success_s),
+            Outcome::Succeeded | Outcome::MemoryKilled | Outcome::DiskKilled => false,
+        };
+        is_overdue && job.cores_burnt().is_some_and(|cores| Some(cores) < self.max_cores_burnt)
+    }
+}
