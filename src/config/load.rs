@@ -1,4 +1,8 @@
 //! Layers the file, the environment and `--set` over the defaults, in that order.
+//!
+//! Here a key's default decides how its text is read. `figment` and `config` guess from the text, so
+//! that a group `007` becomes 7; they split Kafka's dotted property names into tables, and their
+//! errors quote a line that may hold a password.
 
 use std::path::{Path, PathBuf};
 

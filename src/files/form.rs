@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use super::is_truncation;
 use super::table::Header;
 use crate::records::Reader;
-use crate::records::syntax::classad;
+use crate::records::syntax::{classad, event_log};
 
 /// Room for a title, notes and a header.
 pub const HEAD_BYTES: u64 = 64 << 10;
@@ -14,6 +14,7 @@ pub const HEAD_BYTES: u64 = 64 << 10;
 pub enum Form {
     Json,
     ClassAd,
+    EventLog,
     Table(Header),
     Unknown(&'static str),
 }
@@ -50,6 +51,8 @@ impl Form {
         let starts_record = |line: &str| line.trim_start().starts_with('{');
         if text.trim_start().starts_with(['{', '[']) || text.trim().is_empty() {
             Self::Json
+        } else if text.split(['\n', '\r']).any(|line| event_log::heading(line).is_some()) {
+            Self::EventLog
         } else if let Some(header) = Header::find(head, reader) {
             Self::Table(header)
         } else if text.lines().any(starts_record) {

@@ -21,7 +21,7 @@ use indicatif::ProgressBar;
 use rayon::prelude::*;
 
 use self::form::Form;
-use self::frames::{ClassAdFrames, Frames, JsonFrames};
+use self::frames::{ClassAdFrames, EventLogFrames, Frames, JsonFrames, Refusal};
 pub use self::observe::{fill, observe};
 pub use self::open::{expand, open};
 pub use self::outputs::refuse_to_overwrite;
@@ -132,10 +132,8 @@ fn split_as(
         Form::Json => Box::new(JsonFrames::new(input)),
         Form::ClassAd => Box::new(ClassAdFrames::new(input)),
         Form::Table(header) => table::frames(&path, input, header, reader)?,
-        Form::Unknown(hint) => {
-            batch.records.push((1, Err(Rejection::new(Fault::UnknownFormat, hint))));
-            return emit(batch);
-        }
+        Form::EventLog => Box::new(EventLogFrames::new(&path, input)),
+        Form::Unknown(hint) => Box::new(Refusal::new(1, Rejection::new(Fault::UnknownFormat, hint))),
     };
     let mut line = 1;
     loop {

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
+use super::Origin;
 use super::summary::Summary;
 use crate::engine::facts::Fact;
 use crate::engine::{Delivery, Engine};
 use crate::model::task::TaskKey;
+use crate::records::reason::{Fault, Rejection, Unused};
 use crate::records::record::Record;
 use crate::records::{Observation, Reader, Reading};
 use crate::runtime::clock;
@@ -21,8 +23,12 @@ pub fn observe(paths: &[PathBuf], reader: &Reader, mut keep: impl FnMut(&Observa
         paths,
         reader,
         |record: &Record| reader.read(record, now_s),
-        |origin, parsed: Result<Reading, _>| {
+        |origin: Origin, parsed: Result<Reading, _>| {
             let reading = parsed.unwrap_or_else(Reading::from);
+            // Leaving out only the records that are in doubt would skew the rest.
+            if let Err(Unused::Rejected(Rejection { fault: Fault::Ambiguous, detail, .. })) = &reading.result {
+                bail!("{}: line {}: {detail}", origin.path.display(), origin.line);
+            }
             summary.count(origin, &reading, reading.result.as_ref().is_ok_and(&mut keep));
             Ok(())
         },

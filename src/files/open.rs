@@ -3,12 +3,15 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use indicatif::{ProgressBar, ProgressStyle};
 use walkdir::WalkDir;
+
+use crate::runtime::clock;
 
 pub(super) const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const BUFFER_BYTES: usize = 1 << 20;
@@ -46,6 +49,14 @@ pub fn progress_bar(files: &[PathBuf]) -> ProgressBar {
 pub fn open(path: &Path, progress: &ProgressBar) -> Result<impl BufRead + use<>> {
     let raw: Box<dyn Read> = if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     text_of(progress.wrap_read(raw))
+}
+
+/// When the file was last written or, for a pipe, now.
+pub(super) fn written_s(path: &Path) -> f64 {
+    let modified =
+        path.metadata().ok().filter(|metadata| metadata.is_file()).and_then(|metadata| metadata.modified().ok());
+    let age = modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    age.map_or(i64::MAX, |since_1970| since_1970.as_secs() as i64).min(clock::now_s()) as f64
 }
 
 /// Unpacks and decodes.

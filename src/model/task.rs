@@ -19,6 +19,8 @@ pub enum System {
     Generic,
     /// Jobs of several tasks, filed together under `records.family`.
     Family,
+    Slurm,
+    Nextflow,
 }
 
 impl System {

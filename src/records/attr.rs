@@ -169,6 +169,38 @@ pub enum Attr {
     input_mb,
     group,
     cluster,
+    exit_code,
+    // Its other names for an outcome
+    #[strum(serialize = "success")]
+    GenericSuccess,
+    #[strum(serialize = "succeeded")]
+    GenericSucceeded,
+    #[strum(serialize = "state")]
+    GenericState,
+    #[strum(serialize = "job_status")]
+    GenericJobStatus,
+    #[strum(serialize = "job_state")]
+    GenericJobState,
+    #[strum(serialize = "outcome")]
+    GenericOutcome,
+    #[strum(serialize = "result")]
+    GenericResult,
+    #[strum(serialize = "exit_status")]
+    GenericExitStatus,
+    #[strum(serialize = "exit")]
+    GenericExit,
+    #[strum(serialize = "return_code")]
+    GenericReturnCode,
+    #[strum(serialize = "returncode")]
+    GenericReturncode,
+    #[strum(serialize = "rc")]
+    GenericRc,
+    #[strum(serialize = "failed")]
+    GenericFailed,
+    // A whole job, converted from another form
+    jobsizer_slurm,
+    jobsizer_nextflow,
+    jobsizer_event_log,
 }
 
 impl Attr {
@@ -178,6 +210,12 @@ impl Attr {
 
     pub fn is_generic(self) -> bool {
         self as usize >= Self::task as usize
+    }
+
+    /// Whether `records.attributes` may name it.
+    pub fn is_mappable(self) -> bool {
+        (self.is_generic() && self as usize <= Self::exit_code as usize)
+            || matches!(self, Self::Site | Self::Owner | Self::Status)
     }
 
     pub fn is_dirac(self) -> bool {

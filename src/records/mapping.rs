@@ -39,11 +39,12 @@ pub struct Source {
     pub slot: Slot,
     /// From the site's unit to the field's.
     pub factor: f64,
+    pub has_unit: bool,
 }
 
 impl Mapping {
     pub fn compile(attributes: &BTreeMap<String, Mapped>, names: &mut Names) -> Result<Self> {
-        let fields = || Attr::iter().filter(|attr| attr.is_generic() || matches!(attr, Attr::Site | Attr::Owner));
+        let fields = || Attr::iter().filter(|attr| attr.is_mappable());
         let mut sources = Vec::new();
         for (name, mapped) in attributes {
             let Some(field) = fields().find(|field| field.name().eq_ignore_ascii_case(name)) else {
@@ -53,7 +54,7 @@ impl Mapping {
             let (from, unit) = mapped.name_and_unit();
             let factor = unit.map_or(Ok(1.0), |unit| factor(field, unit));
             let factor = factor.with_context(|| format!("records.attributes.{name}"))?;
-            sources.push((field, Source { slot: names.add(from), factor }));
+            sources.push((field, Source { slot: names.add(from), factor, has_unit: unit.is_some() }));
         }
         Ok(Self(sources))
     }
@@ -71,14 +72,33 @@ impl Mapping {
     }
 }
 
-fn factor(field: Attr, unit: &str) -> Result<f64> {
-    let (units, field_unit) = match field {
-        Attr::peak_mem_mb | Attr::req_mem_mb | Attr::peak_disk_mb | Attr::req_disk_mb | Attr::input_mb => {
-            (MEMORY_UNITS_MB, 1.0)
+/// What a field measures.
+#[derive(Clone, Copy)]
+pub enum Dimension {
+    /// In MB.
+    Size,
+    Time {
+        unit_s: f64,
+    },
+}
+
+impl Dimension {
+    pub fn of(field: Attr) -> Option<Self> {
+        match field {
+            Attr::peak_mem_mb | Attr::req_mem_mb | Attr::peak_disk_mb | Attr::req_disk_mb | Attr::input_mb => {
+                Some(Self::Size)
+            }
+            Attr::wall_s | Attr::cpu_s | Attr::start_time | Attr::end_time => Some(Self::Time { unit_s: 1.0 }),
+            Attr::req_wall_min => Some(Self::Time { unit_s: 60.0 }),
+            _ => None,
         }
-        Attr::wall_s | Attr::cpu_s | Attr::start_time | Attr::end_time => (TIME_UNITS_S, 1.0),
-        Attr::req_wall_min => (TIME_UNITS_S, 60.0),
-        _ => bail!("this field has no unit"),
+    }
+}
+
+fn factor(field: Attr, unit: &str) -> Result<f64> {
+    let (units, field_unit) = match Dimension::of(field).context("this field has no unit")? {
+        Dimension::Size => (MEMORY_UNITS_MB, 1.0),
+        Dimension::Time { unit_s } => (TIME_UNITS_S, unit_s),
     };
     match units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit)) {
         Some((_, factor)) => Ok(factor / field_unit),

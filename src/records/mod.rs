@@ -17,11 +17,15 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use self::attr::{Attr, Names, Slot};
+use self::draft::Draft;
 use self::mapping::Mapping;
 use self::reason::{Dropped, Fault, Rejection, Skip, Unused};
 use self::record::{Record, Value};
+use self::sources::converted::{self, ConvertedJob};
+use self::sources::ending::Ending;
+use self::sources::generic_outcome::OutcomeFields;
 use self::sources::htcondor::times::TimeSlots;
-use self::sources::{Source, dirac, generic, htcondor, time_requests};
+use self::sources::{Source, dirac, generic, htcondor, slurm, time_requests};
 use self::syntax::{classad, json};
 use self::template::Template;
 use crate::model::kin::kin_of;
@@ -75,6 +79,9 @@ pub struct Reader {
     max_age: Option<Duration>,
     names: Names,
     mapping: Mapping,
+    generic_outcomes: OutcomeFields,
+    /// For the other sources, which have outcomes of their own.
+    mapped_outcomes: OutcomeFields,
     time_requests: Vec<TimeSlots>,
     task: Template,
     dirac_task: Option<Template>,
@@ -86,9 +93,13 @@ impl Reader {
     pub fn new(config: &RecordsConfig, max_age: Option<Duration>) -> Result<Self> {
         let mut names = Names::default();
         let time_requests = time_requests::table(&config.time_requests)?;
+        let time_requests = time_requests.iter().map(|request| TimeSlots::add(request, &mut names)).collect();
+        let mapping = Mapping::compile(&config.attributes, &mut names)?;
         Ok(Self {
-            time_requests: time_requests.iter().map(|request| TimeSlots::add(request, &mut names)).collect(),
-            mapping: Mapping::compile(&config.attributes, &mut names)?,
+            time_requests,
+            generic_outcomes: OutcomeFields::new(&mapping, &names, &config.outcomes, true),
+            mapped_outcomes: OutcomeFields::new(&mapping, &names, &config.outcomes, false),
+            mapping,
             task: Template::compile(&config.task, &mut names)
                 .context("records.task")?
                 .context("records.task is empty")?,
@@ -119,6 +130,11 @@ impl Reader {
         templates.flat_map(Template::slots).chain(self.mapping.slots()).any(|named| named == slot)
     }
 
+    /// Whether a generic record's outcome is read from this attribute.
+    pub fn is_outcome(&self, slot: Slot) -> bool {
+        self.generic_outcomes.has(slot)
+    }
+
     /// The attributes to ask a schedd for.
     pub fn job_ad_attributes(&self) -> impl Iterator<Item = &str> {
         let is_foreign = |slot: &Slot| slot.attr().is_some_and(|attr| attr.is_dirac() || attr.is_generic());
@@ -137,7 +153,24 @@ impl Reader {
     }
 
     pub fn parse_json<T>(&self, bytes: &[u8], then: impl FnOnce(&Record) -> T) -> Result<T, Rejection> {
-        json::parse(&decode(bytes)?, &self.names, then)
+        let text = decode(bytes)?;
+        json::parse(&text, &self.names, |record| {
+            let Some(job) = self.may_be_slurms(record).then(|| slurm::json::job(&text)).flatten() else {
+                return Ok(then(record));
+            };
+            let converted = job.convert()?.to_json();
+            let mut record = record.clone();
+            record.set(Attr::jobsizer_slurm.into(), Value::Json(&converted));
+            Ok(then(&record))
+        })?
+    }
+
+    /// Slurm's JSON is nested, so it is parsed a second time. A site that has mapped it keeps its generic tasks.
+    fn may_be_slurms(&self, record: &Record) -> bool {
+        record.has(Attr::GenericState)
+            && (record.has(Attr::JobID) || record.has(Attr::job_id))
+            && !record.has(self.mapping.slot(Attr::end_time))
+            && !record.has(Attr::jobsizer_slurm)
     }
 
     pub fn parse_classad<T>(&self, bytes: &[u8], then: impl FnOnce(&Record) -> T) -> Result<T, Rejection> {
@@ -176,9 +209,20 @@ impl Reader {
                 let own = record.text(self.mapping.slot(Attr::task)).map(Cow::into_owned);
                 (System::Generic, own.or_else(|| self.task.render_whole(record)))
             }
+            Source::Slurm | Source::Nextflow | Source::EventLog => {
+                let own = ConvertedJob::in_record(record)?.task;
+                let system = match source {
+                    Source::Slurm => System::Slurm,
+                    Source::Nextflow => System::Nextflow,
+                    _ => System::Htcondor,
+                };
+                (
+                    system,
+                    mapped().or_else(|| self.task.render_whole(record)).or(Some(own)).filter(|name| !name.is_empty()),
+                )
+            }
             Source::Unknown => {
-                let detail =
-                    "not a job ad, a spider document, a DIRAC job or a generic record (task, job_id, end_time)";
+                let detail = "not a job ad, a spider document, a DIRAC or Slurm job, or a generic record (task, job_id, end_time)";
                 return Err(Rejection::new(Fault::UnknownFormat, detail).into());
             }
         };
@@ -190,6 +234,16 @@ impl Reader {
         checked_key(System::Family, &format!("{system}/{name}")).ok()
     }
 
+    fn generic_draft<'a>(&self, record: &Record<'a>) -> Result<Draft<'a>, Unused> {
+        // A job that is waiting has no times to miss.
+        let ending = self.generic_outcomes.ending(record, &self.names)?;
+        ending.map(Ending::outcome).transpose()?;
+        let mut draft = generic::draft(record, &self.mapping, self.config.date_order)?;
+        generic::set_ending(&mut draft, ending)?;
+        generic::blame_reached_limit(&mut draft);
+        Ok(draft)
+    }
+
     fn observe(&self, record: &Record, source: Source, now_s: i64) -> Result<Observation, Unused> {
         let key = self.task_of(record, source)?;
         let (system, order) = (key.system(), self.config.date_order);
@@ -198,10 +252,14 @@ impl Reader {
                 (htcondor::draft(record, source, system, &self.time_requests)?, htcondor::REQUIRED)
             }
             Source::Dirac => (dirac::draft(record, order)?, dirac::REQUIRED),
-            Source::Generic | Source::Unknown => (generic::draft(record, &self.mapping, order)?, generic::REQUIRED),
+            Source::Slurm | Source::Nextflow | Source::EventLog => {
+                (ConvertedJob::in_record(record)?.into_draft(source)?, converted::REQUIRED)
+            }
+            Source::Generic | Source::Unknown => (self.generic_draft(record)?, generic::REQUIRED),
         };
         if source != Source::Generic && !self.config.attributes.is_empty() {
             generic::fill(&mut draft, record, order, |field| self.mapping.source(field))?;
+            generic::set_ending(&mut draft, self.mapped_outcomes.ending(record, &self.names)?)?;
         }
         if draft.end_s > Some(now_s as f64 + self.config.max_future.as_secs_f64()) {
             return Err(Rejection::of_field(Fault::FromTheFuture, required.end, "is in the future").into());

@@ -30,6 +30,8 @@ pub enum Fault {
     BadField,
     BadName,
     FromTheFuture,
+    /// A value that could mean two things, such as an unknown outcome. A command that reads files stops at it.
+    Ambiguous,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

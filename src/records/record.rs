@@ -39,7 +39,7 @@ fn json_string(raw: &str) -> Literal<'_> {
     }
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record<'a> {
     values: Vec<Option<Value<'a>>>,
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::sources::ending::Ending;
 use super::sources::time_requests::SiteTimeRequest;
 use super::syntax::dates::DateOrder;
 
@@ -29,6 +30,7 @@ pub struct RecordsConfig {
     pub max_memory_mb: u64,
     pub date_order: DateOrder,
     pub decimal_mark: DecimalMark,
+    pub outcomes: BTreeMap<String, Ending>,
     pub attributes: BTreeMap<String, Mapped>,
     pub time_requests: BTreeMap<String, SiteTimeRequest>,
 }
@@ -44,6 +46,7 @@ impl Default for RecordsConfig {
             max_memory_mb: 1 << 20,
             date_order: DateOrder::Auto,
             decimal_mark: DecimalMark::Auto,
+            outcomes: BTreeMap::new(),
             attributes: BTreeMap::new(),
             time_requests: BTreeMap::new(),
         }

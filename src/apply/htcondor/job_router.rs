@@ -175,7 +175,7 @@ fn is_task(update: &Update, records: &RecordsConfig) -> Result<Option<String>> {
         System::Htcondor => {
             (plain_name(records)?, " && isUndefined(WMAgent_SubTaskName ?: (CRAB_ReqName ?: CRAB_Workflow))")
         }
-        System::Dirac | System::Generic | System::Family => return Ok(None),
+        System::Dirac | System::Generic | System::Slurm | System::Nextflow | System::Family => return Ok(None),
     };
     Ok(Some(format!("{}{not_another}", equals(&name, &update.task))))
 }

@@ -1,6 +1,7 @@
 //! Splits input into records, each of which is then parsed by itself.
 
 mod classad;
+mod event_log;
 mod json;
 
 use std::io::{self, BufRead, Read};
@@ -8,6 +9,7 @@ use std::io::{self, BufRead, Read};
 use anyhow::Result;
 
 pub use self::classad::ClassAdFrames;
+pub use self::event_log::EventLogFrames;
 pub use self::json::JsonFrames;
 use crate::records::MAX_RECORD_BYTES;
 use crate::records::reason::Rejection;
@@ -35,6 +37,21 @@ impl Frame {
 
     pub fn refused(line: u64, rejection: Rejection) -> Self {
         Self { refused: Some(rejection), ..Self::at(line) }
+    }
+}
+
+/// A file that cannot be read at all, as one bad record.
+pub struct Refusal(Option<Frame>);
+
+impl Refusal {
+    pub fn new(line: u64, rejection: Rejection) -> Self {
+        Self(Some(Frame::refused(line, rejection)))
+    }
+}
+
+impl Frames for Refusal {
+    fn next(&mut self, _: &mut Vec<u8>) -> Result<Option<Frame>> {
+        Ok(self.0.take())
     }
 }
 

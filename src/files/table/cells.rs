@@ -21,8 +21,18 @@ pub enum CellType {
 
 impl CellType {
     pub fn of(slot: Slot, reader: &Reader) -> Self {
-        match Attr::iter().find(|attr| attr.is_generic() && reader.slot_of(*attr) == slot) {
-            None | Some(Attr::task | Attr::job_id) => Self::Text,
+        match Attr::iter().find(|attr| attr.is_mappable() && reader.slot_of(*attr) == slot) {
+            None
+            | Some(
+                Attr::task
+                | Attr::job_id
+                | Attr::group
+                | Attr::cluster
+                | Attr::Site
+                | Attr::Owner
+                | Attr::Status
+                | Attr::exit_code,
+            ) => Self::Text,
             Some(Attr::start_time | Attr::end_time) => Self::Time,
             Some(_) => Self::Number,
         }
@@ -43,7 +53,7 @@ impl Conventions {
 
     pub fn learn(&mut self, kind: CellType, cell: &str) {
         if kind != CellType::Text && self.mark == DecimalMark::Auto {
-            self.mark = ungrouped(cell).and_then(|number| evident_mark(&number)).unwrap_or_default();
+            self.mark = ungrouped(without_unit(cell).0).and_then(|number| evident_mark(&number)).unwrap_or_default();
         }
         if kind == CellType::Time
             && self.order == DateOrder::Auto
@@ -56,6 +66,11 @@ impl Conventions {
     /// The cell as a JSON record would have it or, if it is ambiguous, what to do about that.
     /// An unreadable cell is passed on as it is, for the reader to count.
     pub fn plain(&self, kind: CellType, cell: &str) -> Result<String, &'static str> {
+        if let (CellType::Number, (amount, unit)) = (kind, without_unit(cell))
+            && let Some(number) = ungrouped(amount).filter(|_| !unit.is_empty())
+        {
+            return Ok(self.plain_number(number)? + unit);
+        }
         match (kind, ungrouped(cell)) {
             (CellType::Text, _) | (CellType::Number, None) => Ok(cell.to_owned()),
             (CellType::Time, Some(number)) if number.find(['e', 'E']).is_some_and(|num_digits| num_digits < 9) => {
@@ -82,6 +97,12 @@ impl Conventions {
             DecimalMark::Auto => Err(MARK_REMEDY),
         }
     }
+}
+
+/// `1,5` and `GB`.
+fn without_unit(cell: &str) -> (&str, &str) {
+    let (amount, unit) = cell.split_at(cell.trim_end_matches(|c: char| c.is_ascii_alphabetic()).len());
+    (amount.trim_end(), unit)
 }
 
 /// The cell without grouping spaces, if it has the shape of a number. `20.12.2026` has not.

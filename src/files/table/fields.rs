@@ -7,10 +7,13 @@ use anyhow::{Result, bail};
 
 use super::cells::{CellType, Conventions};
 use super::header::{Layout, Subject};
+use super::job_ads::StandIns;
 use super::rows::Rows;
 use super::titles;
 use crate::files::frames::{Frame, Frames};
 use crate::records::Reader;
+use crate::records::attr::Attr;
+use crate::records::sources::generic_outcome;
 
 /// How far to read ahead for a value that settles what `1,234` or `01/02/2026` means.
 const MAX_LINES_AHEAD: usize = 200_000;
@@ -25,20 +28,18 @@ pub struct FieldFrames<R> {
     rows: Rows<R>,
     columns: Vec<Column>,
     conventions: Conventions,
-    /// The column `ID` of `condor_history -af:jh`, which holds `ClusterId.ProcId`.
-    job_number_column: Option<usize>,
+    stand_ins: Option<StandIns>,
 }
 
 impl<R: BufRead> FieldFrames<R> {
-    pub fn new(path: &Path, rows: Rows<R>, reader: &Reader) -> Result<Self> {
+    pub fn new(path: &Path, rows: Rows<R>, stand_ins: Option<StandIns>, reader: &Reader) -> Result<Self> {
         let header = &rows.header;
-        let job_number_column =
-            header.titles.iter().position(|title| title == "ID").filter(|_| header.subject == Subject::JobAds);
         let (mut columns, mut ignored): (Vec<Column>, Vec<&str>) = Default::default();
         for (index, title) in header.titles.iter().enumerate() {
             let Some(slot) = titles::slot_of(title, header.subject, reader) else {
-                ignored
-                    .extend(Some(title.as_str()).filter(|title| !title.is_empty() && job_number_column != Some(index)));
+                ignored.extend(
+                    Some(title.as_str()).filter(|title| !title.is_empty() && (stand_ins.is_none() || *title != "ID")),
+                );
                 continue;
             };
             let name = reader.names().of(slot);
@@ -47,12 +48,27 @@ impl<R: BufRead> FieldFrames<R> {
             }
             columns.push(Column { index, name: name.to_owned(), kind: CellType::of(slot, reader) });
         }
-        if !ignored.is_empty() {
-            tracing::warn!(file = %path.display(), columns = ?ignored, "ignoring CSV columns; [records.attributes] maps other names");
+        let has_outcome = header
+            .titles
+            .iter()
+            .filter_map(|title| titles::slot_of(title, header.subject, reader))
+            .any(|slot| reader.is_outcome(slot));
+        // A site that maps `status`, if only to nothing, has answered the question.
+        let is_outcome_open =
+            header.subject == Subject::Generic && !has_outcome && reader.slot_of(Attr::Status) == Attr::Status.into();
+        if let Some(title) = ignored.iter().find(|title| is_outcome_open && titles::suggests_outcome(title)) {
+            bail!(
+                "line {}: the column {title:?} looks like an outcome, and is not read: {}",
+                header.line,
+                generic_outcome::REMEDY
+            );
         }
-        let is_point_likely = !matches!(header.layout, Layout::Separated(separator) if separator != b',');
+        if !ignored.is_empty() {
+            super::warn_once(path, format!("ignoring CSV columns {ignored:?}; [records.attributes] maps other names"));
+        }
+        let is_point_likely = !rows.is_separated() || header.layout == Layout::Separated(b',');
         let conventions = Conventions::new(reader.config(), is_point_likely);
-        Ok(Self { rows, columns, conventions, job_number_column })
+        Ok(Self { rows, columns, conventions, stand_ins })
     }
 
     fn plain_value(&mut self, column: usize, cell: &str, line: u64) -> Result<String> {
@@ -90,9 +106,8 @@ impl<R: BufRead> Frames for FieldFrames<R> {
         };
         self.learn_from(&cells);
         out.push(b'{');
-        if let Some((cluster, process)) = self.job_number_column.and_then(|index| cells[index].split_once('.')) {
-            write_field(out, "ClusterId", cluster)?;
-            write_field(out, "ProcId", process)?;
+        for (name, value) in self.stand_ins.iter().flat_map(|stand_ins| stand_ins.of(row.line, &cells)) {
+            write_field(out, name, &value)?;
         }
         for column in 0..self.columns.len() {
             let value = self.plain_value(column, &cells[self.columns[column].index], row.line)?;

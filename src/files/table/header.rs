@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use super::separated::Splitter;
-use super::titles;
+use super::{job_ads, titles};
 use crate::files::lines::Lines;
 use crate::records::Reader;
 use crate::records::attr::Attr;
+use crate::records::sources::columns::Columns;
+use crate::records::sources::{nextflow, slurm};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_TITLE_LINES: usize = 50;
@@ -33,6 +35,8 @@ pub enum Subject {
     Generic,
     JobAds,
     Dirac,
+    Sacct,
+    Nextflow,
 }
 
 impl Header {
@@ -61,6 +65,10 @@ impl Header {
                 _ => readings.push((Layout::Spaced, words())),
             }
             for (layout, titles) in readings {
+                // The command may stand above its output: `$ sacct -o JobID,State,Elapsed`.
+                if titles.first().is_some_and(|first| first.contains("sacct -") || first.contains("nextflow log")) {
+                    continue;
+                }
                 let Some(subject) = Subject::of(&titles, reader) else { continue };
                 // A sentence or a command line may name attributes too.
                 let is_prose =
@@ -84,6 +92,25 @@ impl Subject {
         } else {
             Self::Generic
         };
+        // A site that has mapped such a table onto the generic record keeps its tasks.
+        let has_field = |field: Attr| {
+            titles.iter().any(|title| titles::slot_of(title, subject, reader) == Some(reader.slot_of(field)))
+        };
+        let has_own_field = |field: Attr| reader.slot_of(field) == field.into() && has_field(field);
+        if subject == Self::Generic
+            && !has_field(Attr::end_time)
+            && !has_own_field(Attr::wall_s)
+            && !has(Attr::JobGroup)
+        {
+            let columns = Columns::new(titles, reader.config().date_order);
+            if nextflow::is_trace(&columns) {
+                return Some(Self::Nextflow);
+            } else if slurm::table::is_sacct(&columns) {
+                return Some(Self::Sacct);
+            } else if columns.count(&job_ads::OWN_TITLES) >= 2 {
+                return Some(Self::JobAds);
+            }
+        }
         let num_known = titles.iter().filter(|title| titles::slot_of(title, subject, reader).is_some()).count();
         (num_known >= 2).then_some(subject)
     }

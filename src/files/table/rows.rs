@@ -21,8 +21,10 @@ pub struct Row {
 
 pub struct Rows<R> {
     pub header: Header,
-    /// The one column in which the separator may stand without quotes.
-    pub unquoted_column: Option<usize>,
+    /// The columns in which the separator may stand without quotes.
+    pub unquoted_columns: Vec<usize>,
+    /// Tells which of those columns holds the separators that a row has too many.
+    pub is_sound: Box<dyn Fn(&[String]) -> bool>,
     /// A line with too few cells goes on in the next, as where Nextflow writes a task's script.
     pub has_unquoted_line_breaks: bool,
     lines: Lines<R>,
@@ -49,7 +51,15 @@ impl<R: BufRead> Rows<R> {
             Layout::Spaced => Cutter::Spaced(Spaced::new(&header.titles)),
         };
         let num_titles = header.titles.iter().rposition(|title| !title.is_empty()).map_or(0, |last| last + 1);
-        Self { header, unquoted_column: None, has_unquoted_line_breaks: false, lines, cutter, num_titles }
+        Self {
+            header,
+            unquoted_columns: Vec::new(),
+            is_sound: Box::new(|_| true),
+            has_unquoted_line_breaks: false,
+            lines,
+            cutter,
+            num_titles,
+        }
     }
 
     /// Passes over empty rows, and the header where it comes again.
@@ -74,6 +84,10 @@ impl<R: BufRead> Rows<R> {
                 cells => return Some(Row { line, cells: cells.and_then(|cells| self.fit_to_header(cells)) }),
             }
         }
+    }
+
+    pub fn is_separated(&self) -> bool {
+        matches!(self.cutter, Cutter::Separated { .. })
     }
 
     /// After the last row: fails if the input did.
@@ -108,13 +122,21 @@ impl<R: BufRead> Rows<R> {
         }
     }
 
+    /// `None` unless exactly one column can take all the cells that are too many.
+    fn with_surplus_joined(&self, cells: &[String]) -> Option<Vec<String>> {
+        let Cutter::Separated { separator, .. } = self.cutter else { return None };
+        let surplus = cells.len().checked_sub(self.header.titles.len()).filter(|surplus| *surplus > 0)?;
+        let joined_at = |column: &usize| {
+            let whole = cells[*column..=column + surplus].join(&char::from(separator).to_string());
+            [&cells[..*column], &[whole], &cells[column + surplus + 1..]].concat()
+        };
+        let mut sound = self.unquoted_columns.iter().map(joined_at).filter(|cells| (self.is_sound)(cells));
+        sound.next().filter(|_| sound.next().is_none())
+    }
+
     fn fit_to_header(&self, mut cells: Vec<String>) -> Result<Vec<String>, Rejection> {
-        if let (Some(column), Layout::Separated(separator)) = (self.unquoted_column, &self.header.layout)
-            && cells.len() > self.header.titles.len()
-        {
-            let last_part = column + cells.len() - self.header.titles.len();
-            let whole = cells[column..=last_part].join(&char::from(*separator).to_string());
-            cells.splice(column..=last_part, [whole]);
+        if let Some(joined) = self.with_surplus_joined(&cells) {
+            cells = joined;
         }
         if cells.len() < self.num_titles || cells[self.num_titles..].iter().any(|cell| !cell.is_empty()) {
             let counts = format!("the row has {} cells and the header {}", cells.len(), self.num_titles);

@@ -15,6 +15,10 @@ pub fn slot_of(title: &str, subject: Subject, reader: &Reader) -> Option<Slot> {
     if subject != Subject::Generic || exact.is_some_and(|slot| reader.is_named_by_site(slot)) {
         return exact;
     }
+    // An outcome has several names, of which some are also spellings of others.
+    if exact.is_some_and(|slot| reader.is_outcome(slot)) {
+        return exact;
+    }
     let mut unmapped = Attr::iter().filter(|attr| attr.is_generic() && reader.slot_of(*attr) == (*attr).into());
     unmapped.find(|attr| spells(title, attr.name())).map(Slot::from).or(exact)
 }
@@ -28,8 +32,16 @@ fn spells(title: &str, field: &str) -> bool {
         || (words(title).last().is_some_and(|last| last == "s") && !title.eq_ignore_ascii_case("cpu(s)"))
 }
 
+pub fn suggests_outcome(title: &str) -> bool {
+    const WORDS: [&str; 10] =
+        ["state", "outcome", "result", "error", "rc", "retval", "retcode", "oom", "signal", "timeout"];
+    const PARTS: [&str; 6] = ["status", "exit", "fail", "succe", "kill", "returncode"];
+    let words = words(title);
+    words.iter().any(|word| WORDS.contains(&word.as_str())) || PARTS.iter().any(|part| words.concat().contains(part))
+}
+
 /// In lower case. `JobExit code` has three.
-pub fn words(title: &str) -> Vec<String> {
+fn words(title: &str) -> Vec<String> {
     let mut spaced = String::new();
     for character in title.chars() {
         if character.is_uppercase() && spaced.ends_with(char::is_lowercase) {

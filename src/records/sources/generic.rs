@@ -1,12 +1,14 @@
 //! The generic record, and a site's own attributes mapped onto its fields.
 
+use super::ending::Ending;
 use crate::model::sample::Outcome;
 use crate::records::attr::{Attr, Slot};
 use crate::records::draft::{Draft, Required};
-use crate::records::mapping::{Mapping, Source};
-use crate::records::reason::{Fault, Rejection};
+use crate::records::mapping::{Dimension, Mapping, Source};
+use crate::records::reason::{Fault, Rejection, Skip};
 use crate::records::record::{Record, is_blank};
 use crate::records::syntax::dates::{self, DateError, DateOrder};
+use crate::records::syntax::units::{self, DurationError, TwoParts};
 
 pub const REQUIRED: Required = Required { job_id: "job_id", end: "end_time" };
 
@@ -15,13 +17,18 @@ const AT_THE_LIMIT: f64 = 0.99;
 
 pub fn draft<'a>(record: &Record<'a>, mapping: &Mapping, order: DateOrder) -> Result<Draft<'a>, Rejection> {
     let mut draft = Draft::default();
-    let source = |field: Attr| mapping.source(field).or(Some(Source { slot: field.into(), factor: 1.0 }));
+    let source =
+        |field: Attr| mapping.source(field).or(Some(Source { slot: field.into(), factor: 1.0, has_unit: false }));
     fill(&mut draft, record, order, source)?;
     if draft.wall_s.is_none() {
         let start_s = draft.start_s.ok_or_else(|| Rejection::missing("wall_s or start_time"))?;
         draft.wall_s = draft.end_s.map(|end_s| end_s - start_s);
     }
-    // The record does not say why a job failed, but one that failed at its limit died of it.
+    Ok(draft)
+}
+
+/// The record does not say why a job failed, but one that failed at its limit died of it.
+pub fn blame_reached_limit(draft: &mut Draft) {
     let reached = |used: Option<f64>, limit: Option<f64>| {
         used.zip(limit).is_some_and(|(used, limit)| limit > 0.0 && (AT_THE_LIMIT * limit..2.0 * limit).contains(&used))
     };
@@ -34,7 +41,17 @@ pub fn draft<'a>(record: &Record<'a>, mapping: &Mapping, order: DateOrder) -> Re
             draft.outcome = Outcome::DiskKilled;
         }
     }
-    Ok(draft)
+}
+
+/// What `ok`, a word or an exit code says. It never makes a success of a failure, nor ends a running job.
+pub fn set_ending(draft: &mut Draft, ending: Option<Ending>) -> Result<(), Skip> {
+    match ending {
+        _ if draft.outcome == Outcome::Running => {}
+        Some(Ending::Running) => draft.set_running(),
+        Some(ending) => draft.outcome = draft.outcome.max(ending.outcome()?),
+        None => {}
+    }
+    Ok(())
 }
 
 /// Overwrites each part of `draft` for which `source` names an attribute that the record has.
@@ -45,9 +62,9 @@ pub fn fill<'a>(
     source: impl Fn(Attr) -> Option<Source>,
 ) -> Result<(), Rejection> {
     let text = |field| record.text(source(field)?.slot);
-    let number = |field| source(field).and_then(|source| Some(record.number(source.slot)? * source.factor));
+    let number = |field| source(field).map_or(Ok(None), |source| amount(record, field, source));
     let time = |field: Attr| match source(field) {
-        Some(source) if source.factor != 1.0 => Ok(number(field)),
+        Some(source) if source.factor != 1.0 => number(field),
         Some(source) => epoch_s(record, source.slot, field.name(), order),
         None => Ok(None),
     };
@@ -62,32 +79,56 @@ pub fn fill<'a>(
     draft.source = text(Attr::cluster).or(draft.source.take());
     draft.owner = text(Attr::Owner).or(draft.owner.take());
     draft.group = text(Attr::group).or(draft.group.take());
-    draft.input_size = number(Attr::input_mb).or(draft.input_size);
-    draft.disk_used_mb = number(Attr::peak_disk_mb).or(draft.disk_used_mb);
+    draft.input_size = number(Attr::input_mb)?.or(draft.input_size);
+    draft.disk_used_mb = number(Attr::peak_disk_mb)?.or(draft.disk_used_mb);
     draft.start_s = time(Attr::start_time)?.or(draft.start_s);
     draft.end_s = time(Attr::end_time)?.or(draft.end_s);
-    draft.wall_s = number(Attr::wall_s).or(draft.wall_s);
-    draft.cpu_s = number(Attr::cpu_s).or(draft.cpu_s);
-    draft.hs06 = number(Attr::hs06).or(draft.hs06);
-    draft.requested_wall_min = number(Attr::req_wall_min).or(draft.requested_wall_min);
-    if let cores @ Some(_) = number(Attr::cores) {
+    draft.wall_s = number(Attr::wall_s)?.or(draft.wall_s);
+    draft.cpu_s = number(Attr::cpu_s)?.or(draft.cpu_s);
+    draft.hs06 = number(Attr::hs06)?.or(draft.hs06);
+    draft.requested_wall_min = number(Attr::req_wall_min)?.or(draft.requested_wall_min);
+    if let cores @ Some(_) = number(Attr::cores)? {
         (draft.cores, draft.requested_cores) = (cores, cores);
     }
-    if let peak_mb @ Some(_) = number(Attr::peak_mem_mb) {
+    if let peak_mb @ Some(_) = number(Attr::peak_mem_mb)? {
         (draft.used_mb, draft.enforced_mb, draft.usage_mb) = (peak_mb, None, None);
     }
-    if let requested_mb @ Some(_) = number(Attr::req_mem_mb) {
+    if let requested_mb @ Some(_) = number(Attr::req_mem_mb)? {
         (draft.requested_mb, draft.granted_mb) = (requested_mb, requested_mb);
     }
-    if let requested_mb @ Some(_) = number(Attr::req_disk_mb) {
+    if let requested_mb @ Some(_) = number(Attr::req_disk_mb)? {
         (draft.disk_requested_mb, draft.disk_granted_mb) = (requested_mb, requested_mb);
     }
     if truth(Attr::running)? == Some(true) {
         draft.set_running();
-    } else if truth(Attr::ok)? == Some(false) && draft.outcome == Outcome::Succeeded {
-        draft.outcome = Outcome::Failed;
     }
     Ok(())
+}
+
+/// In the field's unit. A value that carries its own, such as `1.8 GB`, overrides the site's.
+fn amount(record: &Record, field: Attr, source: Source) -> Result<Option<f64>, Rejection> {
+    let Some(number) = record.number(source.slot) else { return Ok(None) };
+    let (true, Some(dimension), Some(text)) = (number.is_nan(), Dimension::of(field), record.text(source.slot)) else {
+        return Ok(Some(number * source.factor));
+    };
+    let Dimension::Time { unit_s } = dimension else {
+        return Ok(Some(units::size_mb(&text).unwrap_or(f64::NAN)));
+    };
+    let two_parts = match source.factor * unit_s {
+        _ if !source.has_unit => TwoParts::Unknown,
+        3600.0.. => TwoParts::HoursAndMinutes,
+        _ => TwoParts::MinutesAndSeconds,
+    };
+    match units::duration_s(&text, two_parts) {
+        Ok(seconds) => Ok(Some(seconds / unit_s)),
+        Err(DurationError::Unreadable) => Ok(Some(f64::NAN)),
+        Err(DurationError::Ambiguous) => {
+            let problem = format!(
+                "is {text}, which is ambiguous: map it with unit = \"h\" for hours and minutes, or \"min\" for minutes and seconds"
+            );
+            Err(Rejection::of_field(Fault::Ambiguous, field.name(), &problem))
+        }
+    }
 }
 
 /// An unreadable date gives NaN, as an unreadable number does.

@@ -1,8 +1,15 @@
 //! One reader for each system that describes jobs. Each fills a [`Draft`](super::draft::Draft).
 
+pub mod columns;
+pub mod converted;
 pub mod dirac;
+pub mod ending;
+pub mod event_log;
 pub mod generic;
+pub mod generic_outcome;
 pub mod htcondor;
+pub mod nextflow;
+pub mod slurm;
 pub mod stop_cause;
 pub mod time_requests;
 
@@ -21,6 +28,10 @@ pub enum Source {
     Spider,
     Dirac,
     Generic,
+    Slurm,
+    Nextflow,
+    /// HTCondor's job event log.
+    EventLog,
     Unknown,
 }
 
@@ -31,6 +42,8 @@ impl Source {
         if has_any(&[GlobalJobId, JobStatus]) || (record.has(ClusterId) && record.has(ProcId)) {
             let is_spider = has_any(&[WallClockHr, CommittedWallClockHr, MemoryMB]);
             if is_spider { Self::Spider } else { Self::Htcondor }
+        } else if let Some((source, _)) = converted::FIELDS.iter().find(|(_, field)| record.has(*field)) {
+            *source
         } else if has_any(&[MinorStatus, JobGroup, WallClockTimeS, TotalCpuTimeS]) && !record.has(job_id) {
             Self::Dirac
         } else if [task, job_id, end_time].into_iter().any(|field| record.has(mapping.slot(field))) {

@@ -1,7 +1,7 @@
 //! Points in time as people and programs write them. One without a zone is in UTC.
 
 use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
-use chrono::{DateTime, NaiveDate, NaiveTime};
+use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeZone};
 use serde::{Deserialize, Serialize};
 
 /// How to read 01/02/2026.
@@ -69,6 +69,29 @@ pub fn to_epoch_s(text: &str, order: DateOrder) -> Result<f64, DateError> {
     .ok_or(DateError::Unreadable)
 }
 
+/// As [`to_epoch_s`], for programs that write the local time. One without a zone is in this machine's.
+pub fn local_to_epoch_s(text: &str, order: DateOrder) -> Result<f64, DateError> {
+    let usual = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f"]
+        .iter()
+        .find_map(|format| NaiveDateTime::parse_from_str(text, format).ok());
+    let as_utc = match usual {
+        Some(time) => time,
+        None => {
+            let epoch_s = to_epoch_s(text, order)?;
+            // Only a time without a zone can be given one.
+            let is_zoneless = to_epoch_s(&format!("{text} +0000"), order).is_ok();
+            match DateTime::from_timestamp_millis((epoch_s * 1000.0) as i64) {
+                Some(time) if is_zoneless => time.naive_utc(),
+                _ => return Ok(epoch_s),
+            }
+        }
+    };
+    // The hour that a change of the clocks skips is only met in files from another zone.
+    let offset =
+        Local.offset_from_local_datetime(&as_utc).earliest().unwrap_or_else(|| Local.offset_from_utc_datetime(&as_utc));
+    Ok(as_utc.and_utc().timestamp_millis() as f64 / 1000.0 - f64::from(offset.local_minus_utc()))
+}
+
 /// The order that a date such as 25/12/2026 gives away.
 pub fn evident_order(text: &str) -> Option<DateOrder> {
     match (with_dates(text, DAY_FIRST), with_dates(text, MONTH_FIRST)) {
@@ -80,7 +103,7 @@ pub fn evident_order(text: &str) -> Option<DateOrder> {
 
 fn whole_formats(text: &str) -> Option<f64> {
     let mail = DateTime::parse_from_rfc2822(text).map(|time| time.timestamp());
-    let ctime = || chrono::NaiveDateTime::parse_from_str(text, "%c").map(|time| time.and_utc().timestamp());
+    let ctime = || NaiveDateTime::parse_from_str(text, "%c").map(|time| time.and_utc().timestamp());
     mail.or_else(|_| ctime()).ok().map(|epoch_s| epoch_s as f64)
 }
 

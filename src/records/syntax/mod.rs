@@ -2,6 +2,8 @@
 
 pub mod classad;
 pub mod dates;
+pub mod event_log;
 pub mod json;
 mod json_key;
 mod skim;
+pub mod units;

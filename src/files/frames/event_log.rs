@@ -1,0 +1,72 @@
+//! The jobs of an event log.
+
+use std::io::BufRead;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{Frame, Frames};
+use crate::files::lines::Lines;
+use crate::files::open::written_s;
+use crate::records::attr::Attr;
+use crate::records::sources::converted::SitesColumns;
+use crate::records::sources::event_log::{EventLog, Found};
+use crate::records::syntax::event_log::heading;
+use crate::records::{MAX_RECORD_BYTES, too_large};
+
+pub struct EventLogFrames<R> {
+    lines: Lines<R>,
+    log: EventLog,
+}
+
+struct EventText {
+    line: u64,
+    /// `None` if it is over the limit of a record.
+    lines: Option<Vec<String>>,
+}
+
+impl<R: BufRead> EventLogFrames<R> {
+    pub fn new(path: &Path, input: R) -> Self {
+        Self { lines: Lines::new(input), log: EventLog::new(path, written_s(path)) }
+    }
+
+    /// Up to `...` or the next heading. An event that the file ends in is still being written, and is left out.
+    fn next_event(&mut self) -> Option<EventText> {
+        let (mut line, mut lines, mut num_bytes) = (self.lines.number(), Vec::new(), 0);
+        loop {
+            let text = String::from_utf8_lossy(self.lines.peek(0)?).into_owned();
+            let is_end = text.trim() == "...";
+            if !lines.is_empty() && (is_end || heading(&text).is_some()) {
+                return Some(EventText { line, lines: Some(lines).filter(|_| num_bytes <= MAX_RECORD_BYTES) });
+            }
+            self.lines.skip(1);
+            if lines.is_empty() && (is_end || text.trim().is_empty()) {
+                line += 1;
+            } else if num_bytes <= MAX_RECORD_BYTES {
+                num_bytes += text.len() + 1;
+                lines.push(text);
+            }
+        }
+    }
+}
+
+impl<R: BufRead> Frames for EventLogFrames<R> {
+    fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Frame>> {
+        let mut write = |Found { line, job }| {
+            job.write_record(Attr::jobsizer_event_log, &SitesColumns::new(), out);
+            Frame::at(line)
+        };
+        while let Some(EventText { line, lines }) = self.next_event() {
+            match lines.ok_or_else(too_large).and_then(|lines| self.log.take_in(line, &lines)) {
+                Ok(Some(found)) => return Ok(Some(write(found))),
+                Ok(None) => {}
+                Err(rejection) => return Ok(Some(Frame::refused(line, rejection))),
+            }
+        }
+        if let Some(found) = self.log.take_queued() {
+            return Ok(Some(write(found)));
+        }
+        self.lines.finish()?;
+        Ok(None)
+    }
+}

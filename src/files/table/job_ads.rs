@@ -1,0 +1,71 @@
+//! What a table of job ads needs, and what can stand in for a column that it lacks.
+
+use crate::records::sources::columns::{Columns, Gaps};
+
+pub const EXPORT: &str = "condor_history -long";
+
+/// A table with two of these describes job ads, even if it has no id.
+pub const OWN_TITLES: [&str; 6] =
+    ["ClusterId", "RequestMemory", "MemoryUsage", "ResidentSetSize", "RemoteWallClockTime", "CompletionDate"];
+
+const DATES: [&str; 4] = ["CompletionDate", "EnteredCurrentStatus", "ServerTime", "RecordTime"];
+
+pub fn gaps(columns: &Columns) -> Gaps {
+    let memories = ["ResidentSetSize_RAW", "ResidentSetSize", "MemoryUsage", "MemoryMB"];
+    let wall_times = ["LastRemoteWallClockTime", "CommittedTime", "RemoteWallClockTime", "WallClockHr", "ServerTime"];
+    Gaps::of(
+        columns,
+        // Without an exit code, no finished job would count as a success.
+        &[(&["ExitCode", "ServerTime", "RecordTime"], "ExitCode")],
+        &[
+            (&DATES, Gaps::NO_DATES),
+            (
+                &["Cmd", "WMAgent_SubTaskName", "CRAB_ReqName", "CRAB_Workflow"],
+                "Cmd (different programs count as one task)",
+            ),
+            (&memories, "MemoryUsage (no advice on memory)"),
+            (&wall_times, "RemoteWallClockTime (no advice on time)"),
+        ],
+    )
+}
+
+pub struct StandIns {
+    columns: Columns,
+    written_s: f64,
+}
+
+impl StandIns {
+    pub fn new(columns: Columns, written_s: f64) -> Self {
+        Self { columns, written_s }
+    }
+
+    /// Attributes and values for one row.
+    pub fn of(&self, line: u64, cells: &[String]) -> Vec<(&'static str, String)> {
+        let row = self.columns.name(cells);
+        let mut attributes = Vec::new();
+        // `-af:j` prints both numbers under the title `ID`.
+        if let Some((cluster, process)) = row.text("ID").and_then(|id| id.split_once('.')) {
+            attributes.extend([("ClusterId", cluster.to_owned()), ("ProcId", process.to_owned())]);
+        } else if !row.has("GlobalJobId") && self.columns.count(&["ClusterId", "ProcId"]) < 2 {
+            attributes.push(("GlobalJobId", format!("-#line {line}#{}", self.written_s)));
+        }
+        if !self.columns.has_any(&["JobStatus", "Status"]) {
+            // A job in the history has completed, or else was removed.
+            attributes.push(("JobStatus", if row.text("ExitCode").is_some() { "4" } else { "3" }.to_owned()));
+        }
+        if !self.columns.has_any(&DATES) {
+            let number = |title| row.text(title)?.parse::<f64>().ok();
+            let end_s = number("JobCurrentStartDate")
+                .zip(number("RemoteWallClockTime"))
+                .map(|(start_s, wall_s)| start_s + wall_s);
+            attributes.push((
+                "EnteredCurrentStatus",
+                end_s.map_or(self.written_s, |end_s| end_s.min(self.written_s)).to_string(),
+            ));
+        }
+        if !self.columns.has_any(&["Owner", "JobBatchName", "Cmd"]) {
+            attributes.push(("Cmd", "-".to_owned()));
+        }
+        attributes
+    }
+}
