@@ -9,7 +9,8 @@ use crate::config::Config;
 use crate::engine::summary::is_listed;
 use crate::model::request::Request;
 use crate::model::update::Update;
-use crate::report::paste;
+use crate::records::sources::time_requests::TimeRequest;
+use crate::report::paste::{self, Dialect};
 use crate::runtime::clock;
 
 const EXAMPLES: &str = "\
@@ -38,15 +39,31 @@ enum Target {
         after_help = "Example:\n  jobsizer advise --json history | jobsizer render submit user1/scan/payload --updates -"
     )]
     Submit(Submit),
+    /// #SBATCH lines for a Slurm batch script
+    #[command(
+        after_help = "Example:\n  jobsizer advise --json sacct.txt | jobsizer render slurm user1/fit --updates -"
+    )]
+    Slurm(Tasks),
+    /// withName blocks for nextflow.config
+    #[command(
+        after_help = "Example:\n  jobsizer advise --json trace.txt | jobsizer render nextflow --updates - > sizes.config"
+    )]
+    Nextflow(Tasks),
     /// JDL values for each task: CPUTime, processors and RAM
     #[command(after_help = "Example:\n  jobsizer render dirac --updates advice.jsonl --max-cpu-time 2880 --si00 2500")]
     Dirac(Dirac),
 }
 
 #[derive(clap::Args)]
-struct Submit {
+struct Tasks {
     /// The task's name, or system/name [default: every task that has advice]
     task: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct Submit {
+    #[command(flatten)]
+    tasks: Tasks,
     /// The attribute by which jobs ask for time here, such as MaxRuntime or JobFlavour
     /// [default: the first in records.time_requests, or MaxWallTimeMins]
     #[arg(long, value_name = "NAME")]
@@ -84,6 +101,8 @@ impl Args {
                 super::print(job_router::render(&advice, &config.apply, &config.records, clock::now_s())?)
             }
             Target::Dirac(args) => args.print(&advice, config),
+            Target::Slurm(tasks) => tasks.print(&advice, Dialect::Sbatch, &paste::default_time_request()),
+            Target::Nextflow(tasks) => tasks.print(&advice, Dialect::Nextflow, &paste::default_time_request()),
             Target::Submit(args) => args.print(&advice, config),
         }
     }
@@ -95,12 +114,21 @@ impl Submit {
             Some(attribute) => paste::time_request_named(attribute, &config.records)?,
             None => paste::site_time_request(&config.records)?,
         };
+        self.tasks.print(advice, Dialect::SubmitFile, &time)
+    }
+}
+
+impl Tasks {
+    fn print(&self, advice: &KnownAdvice, dialect: Dialect, time: &TimeRequest) -> Result<()> {
         let is_wanted = |update: &&Update| {
             self.task.as_ref().is_none_or(|name| *name == update.task || name == update.key().as_str())
         };
         // The name does not end the line, where a backslash would join the next one to the comment.
         let lines_of = |update: &Update| {
-            format!("# For {}:\n{}", update.key(), paste::submit_lines(&Request::of(update), &time).join("\n"))
+            let lines = dialect.lines(&update.key(), &Request::of(update), time);
+            // Groovy reads `\u000a` as a line break, even in a comment.
+            let name = update.key().as_str().replace("\\u", "\\ u");
+            format!("{} For {name}:\n{}", dialect.comment_mark(), lines.join("\n"))
         };
         let listed = advice.in_force(clock::now_s()).filter(|update| self.task.is_some() || is_listed(&update.key()));
         let tasks: Vec<String> = listed.filter(is_wanted).map(lines_of).collect();

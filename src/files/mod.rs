@@ -9,6 +9,8 @@ mod open;
 mod outputs;
 pub mod summary;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, BufRead};
 use std::ops::Range;

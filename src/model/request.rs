@@ -139,7 +139,7 @@ fn single_mb(space: Option<&Space>, submitted_mb: Option<u32>) -> Option<u32> {
 
 fn memory_attempts_mb(update: &Update, single: Option<Amount>) -> Vec<u32> {
     // These systems kill a job themselves, and do not give it more the next time.
-    let is_kill_final = matches!(update.system, System::Crab | System::Wmagent | System::Dirac);
+    let is_kill_final = matches!(update.system, System::Crab | System::Wmagent | System::Dirac | System::Slurm);
     let Some(memory) = update.sizes.memory.as_ref().filter(|_| !is_kill_final) else { return Vec::new() };
     let mut attempts_mb = memory.ladder_mb.clone();
     let top_mb = single.map(|single| single.value).max(update.requested.memory_mb);

@@ -15,4 +15,5 @@ mod memory;
 mod published;
 mod reading;
 mod report;
+mod sources;
 mod wall_time;

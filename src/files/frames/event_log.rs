@@ -9,6 +9,7 @@ use super::{Frame, Frames};
 use crate::files::lines::Lines;
 use crate::files::open::written_s;
 use crate::records::attr::Attr;
+use crate::records::reason::{Fault, Rejection};
 use crate::records::sources::converted::SitesColumns;
 use crate::records::sources::event_log::{EventLog, Found};
 use crate::records::syntax::event_log::heading;
@@ -21,8 +22,7 @@ pub struct EventLogFrames<R> {
 
 struct EventText {
     line: u64,
-    /// `None` if it is over the limit of a record.
-    lines: Option<Vec<String>>,
+    lines: Result<Vec<String>, Rejection>,
 }
 
 impl<R: BufRead> EventLogFrames<R> {
@@ -30,14 +30,20 @@ impl<R: BufRead> EventLogFrames<R> {
         Self { lines: Lines::new(input), log: EventLog::new(path, written_s(path)) }
     }
 
-    /// Up to `...` or the next heading. An event that the file ends in is still being written, and is left out.
+    /// Up to `...` or the next heading.
     fn next_event(&mut self) -> Option<EventText> {
         let (mut line, mut lines, mut num_bytes) = (self.lines.number(), Vec::new(), 0);
         loop {
-            let text = String::from_utf8_lossy(self.lines.peek(0)?).into_owned();
+            let Some(text) = self.lines.peek(0).map(|text| String::from_utf8_lossy(text).into_owned()) else {
+                let cut = Rejection::new(Fault::Malformed, "the log ends in the middle of an event");
+                return (!lines.is_empty()).then_some(EventText { line, lines: Err(cut) });
+            };
             let is_end = text.trim() == "...";
             if !lines.is_empty() && (is_end || heading(&text).is_some()) {
-                return Some(EventText { line, lines: Some(lines).filter(|_| num_bytes <= MAX_RECORD_BYTES) });
+                return Some(EventText {
+                    line,
+                    lines: if num_bytes <= MAX_RECORD_BYTES { Ok(lines) } else { Err(too_large()) },
+                });
             }
             self.lines.skip(1);
             if lines.is_empty() && (is_end || text.trim().is_empty()) {
@@ -57,7 +63,7 @@ impl<R: BufRead> Frames for EventLogFrames<R> {
             Frame::at(line)
         };
         while let Some(EventText { line, lines }) = self.next_event() {
-            match lines.ok_or_else(too_large).and_then(|lines| self.log.take_in(line, &lines)) {
+            match lines.and_then(|lines| self.log.take_in(line, &lines)) {
                 Ok(Some(found)) => return Ok(Some(write(found))),
                 Ok(None) => {}
                 Err(rejection) => return Ok(Some(Frame::refused(line, rejection))),

@@ -180,7 +180,7 @@ impl TaskReport {
     fn lines_to_paste(&self, time: &TimeRequest) -> Vec<Block> {
         let is_limit = self.jobs.finished.last().is_some_and(|job| job.has(Mark::WallIsLimit));
         let time = TimeRequest { kills: time.kills || is_limit, ..time.clone() };
-        let mut blocks = paste::blocks(&self.request, &time);
+        let mut blocks = paste::blocks(&self.update.key(), &self.request, &time);
         if !blocks.is_empty() {
             blocks.insert(0, Block::Heading("Lines to paste".into()));
         }

@@ -57,7 +57,7 @@ pub(super) fn what_to_change(asks: &[(String, &Ask)]) -> Block {
 pub(super) fn lines_to_paste(asks: &[(String, &Ask)], time: &TimeRequests) -> Vec<Block> {
     let panel = |(title, ask): &(String, &Ask)| Panel {
         title: title.clone(),
-        blocks: paste::blocks(&ask.request, time.of(&ask.key)),
+        blocks: paste::blocks(&ask.key, &ask.request, time.of(&ask.key)),
     };
     if asks.is_empty() {
         Vec::new()

@@ -19,7 +19,7 @@ impl Usage {
             let fields = usage_fields(totals).into_iter().chain(outcome_fields(totals));
             Value::Object(fields.chain(more.as_object().cloned().unwrap_or_default()).collect())
         };
-        let ask = |ask: &Ask| json!({ "task": ask.key, "change": changes::sentences(&ask.request), "submit": paste::submit_lines(&ask.request, time.of(&ask.key)) });
+        let ask = |ask: &Ask| json!({ "task": ask.key, "change": changes::sentences(&ask.request), "submit": paste::Dialect::of(ask.key.system()).lines(&ask.key, &ask.request, time.of(&ask.key)) });
         let row = |row: &Row| {
             with(&row.totals, json!({ "name": row.name, "asks": row.asks.iter().map(ask).collect::<Value>() }))
         };

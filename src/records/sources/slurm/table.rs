@@ -40,7 +40,8 @@ pub fn is_sacct(columns: &Columns) -> bool {
 
 pub fn gaps(columns: &Columns) -> Gaps {
     let has_both_times = columns.count(&["Start", "End"]) == 2;
-    let elapsed: &[&str] = if has_both_times { &["End"] } else { &["Elapsed", "ElapsedRaw"] };
+    let has_core_time = columns.has_any(&CORES) && columns.has_any(&["CPUTime", "CPUTimeRAW"]);
+    let elapsed: &[&str] = if has_both_times || has_core_time { &IDS } else { &["Elapsed", "ElapsedRaw"] };
     Gaps::of(
         columns,
         // An exit code does not show a kill: a job that ran out of time has 0:0.
@@ -110,6 +111,9 @@ fn job(id: &str, cells: NamedCells) -> Result<Job, Rejection> {
     requested.memory_mb = positive(stated_mb).or(requested.memory_mb);
 
     let (start_s, end_s) = (cells.time_s("Start")?, cells.time_s("End")?);
+    // `CPUTime` is not what the job used, but its cores times the elapsed time.
+    let core_time_s = cells.amount("CPUTimeRAW", units::decimal).or(cells.amount("CPUTime", seconds));
+    let from_core_time_s = core_time_s.zip(positive(allocated.cores)).map(|(core_time_s, cores)| core_time_s / cores);
     let own_usage = step(cells, false)?;
     let name = |title| cells.name(title).map(str::to_owned);
     Ok(Job {
@@ -122,7 +126,7 @@ fn job(id: &str, cells: NamedCells) -> Result<Job, Rejection> {
         // With no other date, the submission is the nearest there is to the start.
         start_s: if end_s.is_none() { start_s.or(cells.time_s("Submit")?) } else { start_s },
         end_s,
-        elapsed_s: cells.amount("ElapsedRaw", units::decimal).or(cells.amount("Elapsed", seconds)),
+        elapsed_s: cells.amount("ElapsedRaw", units::decimal).or(cells.amount("Elapsed", seconds)).or(from_core_time_s),
         cpu_s: own_usage.cpu_s,
         limit_min: cells
             .text("TimelimitRaw")

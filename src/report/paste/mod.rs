@@ -1,12 +1,16 @@
-//! A request as lines for an HTCondor submit file.
+//! A request as lines to paste: for an HTCondor submit file, or in the terms of Slurm or Nextflow.
+
+mod nextflow;
+mod slurm;
 
 use anyhow::{Context, Result};
 use foldhash::HashMap;
+use strum::IntoEnumIterator;
 
 use super::document::Block;
 use crate::model::request::{Basis, Request};
 use crate::model::resource::Resource;
-use crate::model::task::TaskKey;
+use crate::model::task::{System, TaskKey};
 use crate::records::Observation;
 use crate::records::settings::RecordsConfig;
 use crate::records::sources::time_requests::{self, FLAVOURS, TimeRequest, TimeUnit};
@@ -58,15 +62,64 @@ impl TimeRequests {
 }
 
 /// Nothing, if the advice changes nothing.
-pub fn blocks(request: &Request, time: &TimeRequest) -> Vec<Block> {
+pub fn blocks(key: &TaskKey, request: &Request, time: &TimeRequest) -> Vec<Block> {
     if !request.changes_anything() {
         return Vec::new();
     }
-    vec![Block::Paste { caption: "For an HTCondor submit file".into(), lines: submit_lines(request, time) }]
+    let dialect = Dialect::of(key.system());
+    vec![Block::Paste { caption: dialect.caption().into(), lines: dialect.lines(key, request, time) }]
+}
+
+/// The kind of file that the lines are for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    SubmitFile,
+    Sbatch,
+    Nextflow,
+}
+
+impl Dialect {
+    pub fn of(system: System) -> Self {
+        match system {
+            System::Slurm => Self::Sbatch,
+            System::Nextflow => Self::Nextflow,
+            _ => Self::SubmitFile,
+        }
+    }
+
+    /// Only a submit file has a choice of attributes for `time`.
+    pub fn lines(self, key: &TaskKey, request: &Request, time: &TimeRequest) -> Vec<String> {
+        match self {
+            Self::SubmitFile => submit_lines(request, time),
+            Self::Sbatch => slurm::sbatch_lines(request),
+            Self::Nextflow => nextflow::config_lines(key.task(), request),
+        }
+    }
+
+    pub fn comment_mark(self) -> &'static str {
+        if self == Self::Nextflow { "//" } else { "#" }
+    }
+
+    fn caption(self) -> &'static str {
+        match self {
+            Self::SubmitFile => "For an HTCondor submit file",
+            Self::Sbatch => "For a Slurm batch script",
+            Self::Nextflow => "For nextflow.config",
+        }
+    }
+}
+
+fn doubling_remarks(request: &Request, comment_mark: &str) -> Vec<String> {
+    let is_doubled =
+        |resource: &Resource| request.amounts[*resource].is_some_and(|amount| amount.basis == Basis::Doubled);
+    let remark = |resource: Resource| {
+        format!("{comment_mark} Jobs were killed for {}, so it is doubled, as a trial.", resource.entry().noun)
+    };
+    Resource::iter().filter(is_doubled).map(remark).collect()
 }
 
 /// Submit files have no comments at the end of a line, so each remark stands above its value.
-pub fn submit_lines(request: &Request, time: &TimeRequest) -> Vec<String> {
+fn submit_lines(request: &Request, time: &TimeRequest) -> Vec<String> {
     let mut lines = Vec::new();
     for resource in [Resource::Cores, Resource::Memory, Resource::Disk, Resource::WallTime] {
         let Some(amount) = request.amounts[resource] else { continue };
