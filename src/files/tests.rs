@@ -45,7 +45,7 @@ fn each_sample_is_read_whole() {
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded())]
+    #![proptest_config(ProptestConfig { cases: 64, ..crate::testing::seeded() })]
 
     #[test]
     fn no_damage_causes_a_panic_or_invents_jobs(

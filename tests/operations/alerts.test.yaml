@@ -184,3 +184,36 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations: {summary: Most sweeps of the agent at a fail.}
+
+  - name: a feed's gap is reported for an hour, also one that was found at its start
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_feed_gaps_total{instance="later"}', values: 0x10 1x90}
+      - {series: 'jobsizer_feed_gaps_total{instance="at-start"}', values: 1x100}
+      - {series: 'process_start_time_seconds{instance="at-start"}', values: 0x100}
+      - {series: 'jobsizer_feed_gaps_total{instance="well"}', values: 0x100}
+    alert_rule_test:
+      - alertname: JobsizerFeedGap
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: later, severity: warning}
+            exp_annotations: {summary: The feed at later may have lost job records.}
+          - exp_labels: {instance: at-start, severity: warning}
+            exp_annotations: {summary: The feed at at-start may have lost job records.}
+      - alertname: JobsizerFeedGap
+        eval_time: 90m
+
+  - name: a feed is stalled when it is down or Kafka is behind it
+    interval: 1m
+    input_series:
+      - {series: 'up{job="jobsizer-feed", instance="down"}', values: 0x40}
+      - {series: 'jobsizer_feed_caught_up_timestamp_seconds{instance="behind"}', values: 60x40}
+      - {series: 'jobsizer_feed_caught_up_timestamp_seconds{instance="well"}', values: 0+60x40}
+    alert_rule_test:
+      - alertname: JobsizerFeedStalled
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: jobsizer-feed, instance: down, severity: warning}
+            exp_annotations: {summary: "The feed at down is down, or cannot reach Kafka."}
+          - exp_labels: {instance: behind, severity: warning}
+            exp_annotations: {summary: "The feed at behind is down, or cannot reach Kafka."}

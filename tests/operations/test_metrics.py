@@ -98,7 +98,7 @@ def test_the_dashboard_can_list_the_replicas(prometheus, service):
 
 def test_the_alerts_read_series_that_the_service_has(prometheus):
     rules = (CHART / "files/alerts.yaml").read_text()
-    selectors = re.findall(r"jobsizer_(?!agent_)\w+(?:\{.*?\})?", rules)
+    selectors = re.findall(r"jobsizer_(?!agent_|feed_)\w+(?:\{.*?\})?", rules)
     assert selectors
     assert [selector for selector in selectors if not has_data(prometheus, selector)] == []
 
@@ -107,5 +107,5 @@ def test_the_manual_lists_exactly_the_metrics_of_the_service(service):
     text = get(f"http://{service}/metrics").text
     run(tool("promtool"), "check", "metrics", input=text)
     manual = (ROOT / "docs/metrics.md").read_text()
-    listed = re.findall(r"^\| `(jobsizer_(?!agent_)\w+)", manual, re.MULTILINE)
+    listed = re.findall(r"^\| `(jobsizer_(?!agent_|feed_)\w+)", manual, re.MULTILINE)
     assert set(listed) == set(re.findall(r"^# TYPE (jobsizer_\w+)", text, re.MULTILINE))

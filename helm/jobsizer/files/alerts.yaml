@@ -128,3 +128,23 @@ groups:
           severity: warning
         annotations:
           summary: Most sweeps of the agent at {{ $labels.instance }} fail.
+
+      # A gap that is found at the start may be there at the first scrape, where `increase` misses it.
+      - alert: JobsizerFeedGap
+        expr: |
+          increase(jobsizer_feed_gaps_total[1h]) > 0
+            or (jobsizer_feed_gaps_total > 0 and time() - process_start_time_seconds < 3600)
+        labels:
+          severity: warning
+        annotations:
+          summary: The feed at {{ $labels.instance }} may have lost job records.
+
+      - alert: JobsizerFeedStalled
+        expr: |
+          up{job="jobsizer-feed"} == 0
+            or time() - jobsizer_feed_caught_up_timestamp_seconds > 300
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The feed at {{ $labels.instance }} is down, or cannot reach Kafka.
