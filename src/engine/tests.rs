@@ -7,10 +7,11 @@ use std::time::Duration;
 use super::facts::Fact;
 use super::settings::EngineSettings;
 use super::{Delivery, Engine};
-use crate::model::control::{Control, Directive};
-use crate::model::sample::Sample;
+use crate::model::control::{Control, Directive, Pin};
+use crate::model::sample::{Mark, Outcome, Sample, Stage};
 use crate::model::update::{Update, time_of};
-use crate::model::values::Measure;
+use crate::model::values::{Measure, NameHash};
+use crate::window::watermark::Tick;
 
 const START_S: i64 = 1_800_000_000;
 const HOUR_S: i64 = 3600;
@@ -194,4 +195,141 @@ fn a_control_sizes_only_the_tasks_that_it_touches() {
     let reset = Directive::Reset { pattern: "other/*".into(), before: time_of(START_S) };
     bench.engine.set_control(Control::new(reset, String::new(), time_of(START_S), false));
     assert!(bench.engine.view().is_idle());
+}
+
+fn peaking_at(mb: f64) -> impl Fn(&mut Sample) {
+    move |job| {
+        (job.used_mb, job.enforced_mb, job.requested_mb) = (Measure::new(mb), Measure::new(mb), Measure::new(8000.0))
+    }
+}
+
+impl Bench {
+    /// Frozen an hour after jobs that peaked at 1,700 MB. Many far smaller ones have ended since.
+    fn frozen() -> Self {
+        let mut bench = Self::new(|_| {});
+        bench.finish_jobs_with(TASK, 0..60, 600, peaking_at(1700.0));
+        bench.wait_hours(1);
+        bench.control(freeze(), false);
+        bench.now_s += 200 * HOUR_S / 3;
+        bench.finish_jobs_with(TASK, 100..890, 600, peaking_at(100.0));
+        assert_eq!(bench.first_rung_mb(), Some(1750));
+        bench
+    }
+
+    fn first_rung_mb(&self) -> Option<u32> {
+        Some(self.published.get(TASK)?.sizes.memory.as_ref()?.ladder_mb[0])
+    }
+
+    fn pin(&self, memory_mb: Option<u32>, cores: Option<(u16, u16)>) -> Directive {
+        let (task, expires_at) = (TASK.parse().unwrap(), time_of(self.now_s + HOUR_S));
+        Directive::Pin(Pin { task, expires_at, wall_minutes: None, memory_mb, cores })
+    }
+}
+
+#[test]
+fn under_a_freeze_a_pin_changes_only_what_it_names_and_only_while_it_lasts() {
+    let mut bench = Bench::frozen();
+    bench.control(bench.pin(None, Some((1, 1))), false);
+    assert_eq!(
+        (bench.first_rung_mb(), bench.published[TASK].sizes.cores.map(|cores| cores.max)),
+        (Some(1750), Some(1))
+    );
+    bench.control(bench.pin(Some(3000), None), false);
+    assert_eq!((bench.first_rung_mb(), bench.published[TASK].sizes.cores), (Some(3000), None));
+    bench.wait_hours(2);
+    assert_eq!((bench.first_rung_mb(), bench.published[TASK].policy.as_str()), (Some(1750), "auto"));
+}
+
+#[test]
+fn under_a_freeze_an_exclusion_that_is_undone_brings_back_the_frozen_advice() {
+    let mut bench = Bench::frozen();
+    let exclusion = || Directive::ExcludeTasks { pattern: "t".into() };
+    bench.control(exclusion(), false);
+    assert_eq!(bench.first_rung_mb(), None);
+    bench.control(exclusion(), true);
+    assert_eq!(bench.first_rung_mb(), Some(1750));
+}
+
+#[test]
+fn a_raise_after_kills_goes_through_a_freeze_and_says_so() {
+    let mut bench = Bench::frozen();
+    bench.wait_hours(2);
+    let held = |job: &mut Sample| {
+        peaking_at(1750.0)(job);
+        (job.stage, job.outcome, job.granted_mb) = (Stage::Held, Outcome::MemoryKilled, Measure::new(1750.0));
+    };
+    bench.finish_jobs_with(TASK, 1000..1020, 600, held);
+    assert_eq!((bench.first_rung_mb(), bench.minutes()), (Some(2650), Some(15)));
+    assert!(bench.published[TASK].reasons.memory.contains("frozen by an operator: why; raised all the same"));
+}
+
+#[test]
+fn an_exclusion_bars_a_task_from_its_kin_even_under_a_freeze() {
+    const FAMILY: &str = "family/near/generic/run-#";
+    let mut bench = Bench::new(|_| {});
+    bench.finish_jobs(FAMILY, 0..60, 600);
+    bench.control(freeze(), false);
+    for pattern in ["run-7", "other-7"] {
+        bench.control(Directive::ExcludeTasks { pattern: pattern.into() }, false);
+    }
+    assert_eq!(bench.published[FAMILY].kin.as_ref().unwrap().not_for, ["run-7"]);
+}
+
+#[test]
+fn a_wave_that_has_ended_is_sized_when_its_own_sources_watermark_has_passed_its_request() {
+    let (own, other) = (NameHash::of("own"), NameHash::of("other"));
+    let mut bench = Bench::new(|_| {});
+    bench.finish_jobs_with(TASK, 0..60, 600, |job| {
+        (job.start_s, job.end_s) = (START_S as u32 - 600, START_S as u32);
+        (job.source, job.requested_wall_min) = (Some(own), Measure::new(600.0));
+    });
+    let mut minutes_after = |source, hours: Range<u32>| {
+        for hour in hours {
+            bench.engine.observe_tick(Engine::ONLY_SHARD, Tick { source, slot_start_s: START_S as u32 + hour * 3600 });
+            bench.settle();
+        }
+        bench.minutes()
+    };
+    // A watermark is its source's eighth newest tick.
+    assert_eq!(
+        [minutes_after(other, 0..30), minutes_after(own, 0..17), minutes_after(own, 17..18)],
+        [None, None, Some(15)]
+    );
+}
+
+#[test]
+fn a_snapshot_leaves_the_memory_and_is_named_obsolete_once_a_later_record_of_its_job_is_in() {
+    let mut bench = Bench::new(|_| {});
+    let seen_at = |age_s: u32| {
+        move |job: &mut Sample| {
+            (job.stage, job.outcome, job.end_s) = (Stage::Running, Outcome::Running, job.start_s + age_s)
+        }
+    };
+    for age_s in [100, 300, 200] {
+        bench.finish_jobs_with(TASK, 0..1, 600, seen_at(age_s));
+    }
+    bench.finish_jobs(TASK, 0..1, 600);
+    bench.finish_jobs_with(TASK, 0..1, 600, seen_at(400));
+    let age_s = |fact| match fact {
+        Fact::SnapshotObsolete { snapshot, .. } => Some(snapshot.end_s - snapshot.start_s),
+        _ => None,
+    };
+    assert_eq!(bench.engine.take_facts().filter_map(age_s).collect::<Vec<_>>(), [100, 200, 300, 400]);
+    assert_eq!(bench.engine.view().num_samples(), 1);
+}
+
+#[test]
+fn a_job_that_is_seen_held_and_then_removed_is_one_kill() {
+    let mut bench = Bench::new(|_| {});
+    for stage in [Stage::Held, Stage::Finished] {
+        bench.wait_hours(1);
+        bench.finish_jobs_with(TASK, 0..1, 600, |job| {
+            (job.stage, job.outcome, job.marks) = (stage, Outcome::MemoryKilled, Mark::MemoryTuned as u16)
+        });
+    }
+    let was_seen = |fact| match fact {
+        Fact::TunedRunEnded { was_seen_killed, .. } => Some(was_seen_killed),
+        _ => None,
+    };
+    assert_eq!(bench.engine.take_facts().filter_map(was_seen).collect::<Vec<_>>(), [false, true]);
 }

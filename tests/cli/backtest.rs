@@ -20,7 +20,7 @@ fn later_outcomes_change_no_earlier_decision() {
     // Job 100 ends 6,000 s after its start at the earliest, which is when job 105 starts.
     let first = |csv: &str| csv.lines().take(1 + 106).map(str::to_owned).collect::<Vec<_>>();
     assert_eq!(first(&before), first(&after));
-    assert!(before != after && first(&before)[105].contains(",125,"), "{before}");
+    assert!(before != after && first(&before)[105].contains(",130,"), "{before}");
 }
 
 #[test]

@@ -16,8 +16,14 @@ fn range(update: &Value) -> Option<(i64, i64)> {
 fn the_range_keeps_the_efficiency_within_the_caps() {
     // 80% on 4 cores is f = 1/12, which gives 70.6% on 6 cores and 66.7% on 7.
     assert_eq!(advise(&baseline())["cores"], json!({"min": 2, "max": 6, "serial_fraction": 0.083}));
-    let cases =
-        [(4, 4.0, Some((2, 8))), (12, 11.9, Some((6, 15))), (8, 1.6, Some((1, 1))), (4, 0.9, None), (512, 500.0, None)];
+    let cases = [
+        (4, 4.0, Some((2, 8))),
+        (12, 11.9, Some((6, 15))),
+        (8, 1.6, Some((1, 1))),
+        (4, 0.9, Some((1, 1))),
+        (4, 0.3, None),
+        (512, 500.0, None),
+    ];
     for (cores, burnt, expected) in cases {
         assert_eq!(range(&advise(&burning(cores, burnt))), expected, "{burnt} of {cores}");
     }

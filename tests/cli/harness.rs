@@ -124,3 +124,13 @@ pub fn log_normal_s(seed: u64, count: usize, median_s: f64, sigma: f64) -> Vec<i
     let mut rng = StdRng::seed_from_u64(seed);
     (0..count).map(|_| (median_s * (sigma * rng.sample::<f64, _>(rand_distr::StandardNormal)).exp()) as i64).collect()
 }
+
+/// What the backtest gives the last of `records` when it starts: its minutes, and its attempts in MB.
+pub fn decision(records: &[Value], flags: &[&str]) -> (Option<i64>, Vec<i64>) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let arguments = [&["backtest", "-", "--policy=auto", "--decisions", file.path().to_str().unwrap()], flags].concat();
+    assert_eq!(run(&arguments, json_lines(records)).code, 0);
+    let (rows, id) = (std::fs::read_to_string(file).unwrap(), records.last().unwrap()["GlobalJobId"].as_str().unwrap());
+    let cells: Vec<&str> = rows.lines().find(|row| row.starts_with(id)).unwrap().split(',').collect();
+    (cells[1].parse().ok(), cells[2].split(';').filter_map(|mb| mb.parse().ok()).collect())
+}

@@ -4,6 +4,8 @@ mod backtest;
 mod controls;
 mod cores;
 mod demo;
+mod each_job;
+mod evidence;
 mod explain;
 mod files;
 mod following;

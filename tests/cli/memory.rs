@@ -18,8 +18,8 @@ fn the_baseline_gets_its_peak_and_five_percent() {
 #[test]
 fn a_ladder_comes_long_before_a_single_request() {
     let update = advise(&series(0, 10, 600, 1000));
-    // Padded by 1% + 50%/10, then doubled up to the request.
-    assert_eq!((request_mb(&update), &update["memory"]["ladder_mb"]), (None, &json!([1100, 2200, 4400, 8000])));
+    // Padded by 1% + 50%/10, then doubled, and then the request: three starts at most.
+    assert_eq!((request_mb(&update), &update["memory"]["ladder_mb"]), (None, &json!([1100, 2200, 8000])));
     let together: Vec<Value> = (0..500).map(|id| ad(id, 0, 600 + id, 1000)).collect();
     assert_eq!(request_mb(&advise(&together)), None, "none is settled");
 }

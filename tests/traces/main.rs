@@ -31,6 +31,8 @@ fn scores(trace: &str, flags: &[&str]) -> Value {
     let independent = json_from("python3", &[&data("tools/score.py"), &trace, decisions]).remove(0);
     for (part, figures) in independent.as_object().unwrap() {
         for (name, figure) in figures.as_object().into_iter().flatten() {
+            // The independent scorer leaves out the jobs that the history itself killed.
+            let name = if name == "killed_pct" { "successes_killed_pct" } else { name };
             assert!(
                 (figure.as_f64().unwrap() - own[1][part][name].as_f64().unwrap()).abs() < 0.011,
                 "{trace}: {part}.{name}"
@@ -59,21 +61,55 @@ fn advise<'r>(header: &str, rows: impl Iterator<Item = &'r Vec<String>>, setting
     json_from(env!("CARGO_BIN_EXE_jobsizer"), &arguments).remove(0)
 }
 
+fn assert_wall_time(trace: &str, scores: &Value, max_overrun_pct: f64, min_recovered_pct: f64) {
+    assert!(scores["wall"]["overrun_pct"].as_f64().unwrap() <= max_overrun_pct, "{trace}: {scores}");
+    assert!(scores["wall"]["recovered_pct"].as_f64().unwrap() >= min_recovered_pct, "{trace}: {scores}");
+}
+
+fn assert_memory(trace: &str, scores: &Value, max_waste_gbh: f64, max_lost_pct: f64) {
+    assert!(scores["memory"]["waste_gbh"].as_f64().unwrap() <= max_waste_gbh, "{trace}: {scores}");
+    assert!(scores["memory"]["killed_pct"].as_f64().unwrap() <= max_lost_pct, "{trace}: {scores}");
+}
+
 #[test]
-fn the_default_policy_meets_its_targets() {
+fn the_default_policy_meets_its_targets_for_time_and_memory_together() {
     let targets = [
-        ("lobster-cms", 1.0, 83.0, Some(2780.0)),
-        ("bioblast", 1.0, 91.0, Some(6.0)),
-        ("lanl-cm5", 2.0, 4.0, Some(55_000.0)),
-        ("ctc-sp2", 2.0, 2.0, None),
-        ("kth-sp2", 2.5, 0.3, None),
+        ("lobster-cms", 1.0, 83.0, 2780.0, 8.0),
+        ("bioblast", 1.0, 91.0, 6.0, 8.0),
+        ("lanl-cm5", 2.0, 4.0, 53_500.0, 11.0),
     ];
-    for (trace, max_overrun_pct, min_recovered_pct, max_waste_gbh) in targets {
+    for (trace, max_overrun_pct, min_recovered_pct, max_waste_gbh, max_lost_pct) in targets {
         let scores = scores(trace, &[]);
-        assert!(scores["wall"]["overrun_pct"].as_f64().unwrap() <= max_overrun_pct, "{trace}: {scores}");
-        assert!(scores["wall"]["recovered_pct"].as_f64().unwrap() >= min_recovered_pct, "{trace}: {scores}");
-        assert!(scores["memory"]["waste_gbh"].as_f64() <= max_waste_gbh, "{trace}: {scores}");
+        assert_wall_time(trace, &scores, max_overrun_pct, min_recovered_pct);
+        assert_memory(trace, &scores, max_waste_gbh, max_lost_pct);
     }
+}
+
+#[test]
+fn it_abstains_where_a_tasks_jobs_have_little_in_common() {
+    assert_wall_time("ctc-sp2", &scores("ctc-sp2", &[]), 2.0, 2.0);
+    assert_wall_time("kth-sp2", &scores("kth-sp2", &[]), 2.5, 0.3);
+}
+
+#[test]
+fn it_follows_the_input() {
+    assert_memory("galaxy-eu", &scores("galaxy-eu", &[]), 76_000.0, 8.0);
+    assert_wall_time("galaxy-bwa", &scores("galaxy-bwa", &[]), 1.0, 93.5);
+}
+
+#[test]
+fn snapshots_every_twelve_minutes_keep_the_gain() {
+    const EVERY_S: u64 = 720;
+    let mut snapshots = String::from("task,job_id,start_time,end_time,req_wall_min,input_mb,running\n");
+    for row in rows("galaxy-bwa").1 {
+        let [start_s, end_s] = [&row[2], &row[3]].map(|time| time.parse::<f64>().unwrap() as u64);
+        for seen_s in ((start_s + 1).next_multiple_of(EVERY_S)..end_s).step_by(EVERY_S as usize) {
+            snapshots += &format!("{},{},{start_s},{seen_s},{},{},1\n", row[0], row[1], row[9], row[11]);
+        }
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, snapshots).unwrap();
+    assert_wall_time("galaxy-bwa", &scores("galaxy-bwa", &[file.path().to_str().unwrap()]), 1.0, 90.0);
 }
 
 #[test]

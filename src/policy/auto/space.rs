@@ -177,7 +177,7 @@ impl Estimator<'_> {
 
     fn ladder_mb(&self, trail: &mut Trail) -> Vec<u32> {
         let padding = 0.01 + 0.5 / self.needs.len() as f64;
-        let least_first_mb = self.least_first_rung_mb();
+        let least_first_mb = self.least_first_rung_mb(padding);
         let mean_wall_s = mean(self.needs.iter().filter_map(|need| need.job.wall_s.get())).unwrap_or(1.0);
         let mut time_s_by_mb: BTreeMap<u32, f64> = BTreeMap::new();
         for need in &self.needs {
@@ -211,14 +211,13 @@ impl Estimator<'_> {
     }
 
     /// The least that loses no more first attempts than is allowed, nor over half of the latest.
-    fn least_first_rung_mb(&self) -> u32 {
-        let mut rungs_mb: Vec<u32> = self.needs.iter().map(|need| self.cover(need, 0.0).asked_mb).collect();
-        let lost_per_mille = (1000.0 * self.task.config.max_retry_share) as usize;
-        let at = |rungs_mb: &mut [u32], lost_per_mille: usize| {
-            quantile_by(rungs_mb, 1000 - lost_per_mille.min(999), Ord::cmp).unwrap_or(0)
+    fn least_first_rung_mb(&self, padding: f64) -> u32 {
+        let enough_for = |needs: &[&Evidence], padding: f64, lost_per_mille: usize| {
+            let mut rungs_mb: Vec<u32> = needs.iter().map(|need| self.cover(need, padding).asked_mb).collect();
+            quantile_by(&mut rungs_mb, 1000 - lost_per_mille.min(999), Ord::cmp).unwrap_or(0)
         };
-        let first_latest = rungs_mb.len().saturating_sub(LATEST_JOBS);
-        let of_latest = at(&mut rungs_mb[first_latest..], lost_per_mille.max(500));
-        at(&mut rungs_mb, lost_per_mille).max(of_latest)
+        let lost_per_mille = (1000.0 * self.task.config.max_retry_share) as usize;
+        let latest = &self.needs[self.needs.len().saturating_sub(LATEST_JOBS)..];
+        enough_for(&self.needs, 0.0, lost_per_mille).max(enough_for(latest, padding, lost_per_mille.max(500)))
     }
 }

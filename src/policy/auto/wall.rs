@@ -30,7 +30,12 @@ pub fn advise(task: &Task, evidence: &[Evidence], clocks: &Clocks, trail: &mut T
     let successes: Vec<&Evidence> =
         evidence.iter().filter(|evidence| evidence.is_exact() && evidence.standing == Standing::Ended).collect();
     let settling = clocks.settling(successes.iter().map(|success| success.job));
-    match (Estimator { task, evidence, settling }).need(&successes, trail) {
+    let is_unaccounted = |it: &&Evidence| it.standing == Standing::Silent && !settling.is_settled(it.job);
+    let num_unaccounted = evidence.iter().filter(is_unaccounted).count();
+    let sees_running_jobs = !task.jobs.running.is_empty()
+        && !task.jobs.lost_track
+        && num_unaccounted as f64 <= MAX_SHARE * successes.len().min(ERA_JOBS) as f64;
+    match (Estimator { task, evidence, settling, sees_running_jobs }).need(&successes, trail) {
         Ok(need) => WallAdvice { part: bounded(task, &successes, &need, trail), tail_minutes: Some(need.tail_minutes) },
         Err(part) => WallAdvice { part, tail_minutes: None },
     }
@@ -46,6 +51,8 @@ struct Estimator<'a> {
     task: &'a Task<'a>,
     evidence: &'a [Evidence<'a>],
     settling: Settling<'a>,
+    /// Whether the snapshots account for the unfinished siblings of jobs that are not yet settled.
+    sees_running_jobs: bool,
 }
 
 impl<'a> Estimator<'a> {
@@ -101,13 +108,14 @@ impl<'a> Estimator<'a> {
             note(format_args!("jobs overran our advice: p98 of the last {RECENT_JOBS} tuned is {of_tuned:.1} min"));
             tail_minutes = tail_minutes.max(of_tuned);
         }
+        // The step up for stragglers is a margin already, so it does not widen the spread.
+        let spread = spread(&durations, tail_minutes);
         if let Some(of_stragglers) = stragglers_tail(&tail, &bounds) {
             let percent = 100.0 * tail.share_beyond;
             note(format_args!("{percent:.1}% of jobs outlast every success, and are given {of_stragglers:.1} min"));
             tail_minutes = tail_minutes.max(of_stragglers);
         }
 
-        let spread = spread(&durations, tail_minutes);
         let margin = 0.01 + (0.25 + 3.0 * spread) / (num_jobs as f64).sqrt();
         note(format_args!(
             "the largest of these is {tail_minutes:.1} min; a spread of {spread:.2} over {num_jobs} jobs adds a margin of {:.0}%",
@@ -122,7 +130,11 @@ impl<'a> Estimator<'a> {
 
     /// How long the job could have run by now.
     fn age_minutes(&self, success: &Evidence) -> f64 {
-        (self.settling.clocks.age_s(success.job) / 60.0 * success.factor).max(success.amount)
+        let age_s = match self.sees_running_jobs {
+            true => f64::from(self.task.jobs.clock_s - success.job.start_s),
+            false => self.settling.clocks.age_s(success.job),
+        };
+        (age_s / 60.0 * success.factor).max(success.amount)
     }
 
     /// Jobs that started earlier are not needed. Cut by start, so as not to favour any length.
@@ -136,16 +148,14 @@ impl<'a> Estimator<'a> {
     /// The successes whose slower siblings are known too, because they have ended or are seen running.
     fn fair_sample(&self, era: &[&'a Evidence<'a>], era_start_s: u32, trail: &mut Trail) -> Vec<&'a Evidence<'a>> {
         let (jobs, is_settled) = (self.task.jobs, |evidence: &&Evidence| self.settling.is_settled(evidence.job));
-        let num_unaccounted = self.with_standing(Standing::Silent).filter(|silent| !is_settled(silent)).count();
-        let sees_running_jobs =
-            !jobs.running.is_empty() && !jobs.lost_track && num_unaccounted as f64 <= MAX_SHARE * era.len() as f64;
-        let mut cohort: Vec<&Evidence> = era.iter().copied().filter(|it| sees_running_jobs || is_settled(it)).collect();
+        let mut cohort: Vec<&Evidence> =
+            era.iter().copied().filter(|it| self.sees_running_jobs || is_settled(it)).collect();
         if era_start_s == 0 {
             cohort.extend(self.with_standing(Standing::Reserve).filter(|it| it.is_exact() && is_settled(it)));
         }
         let (num_running, num_jobs, horizon_minutes) =
             (jobs.running.len(), cohort.len(), self.settling.horizon_s / 60.0);
-        let step = match sees_running_jobs {
+        let step = match self.sees_running_jobs {
             true => format_args!("snapshots show {num_running} running jobs, so all {num_jobs} successes count"),
             false => format_args!(
                 "{num_jobs} successes are settled: they started over {horizon_minutes:.1} min before the newest records"
