@@ -262,7 +262,13 @@ impl Reader {
             generic::set_ending(&mut draft, self.mapped_outcomes.ending(record, &self.names)?)?;
         }
         if draft.end_s > Some(now_s as f64 + self.config.max_future.as_secs_f64()) {
-            return Err(Rejection::of_field(Fault::FromTheFuture, required.end, "is in the future").into());
+            let problem = match source {
+                Source::Slurm | Source::Nextflow | Source::EventLog => {
+                    "is in the future; set TZ if it is from another zone"
+                }
+                _ => "is in the future",
+            };
+            return Err(Rejection::of_field(Fault::FromTheFuture, required.end, problem).into());
         }
         // Records that name no schedd or cluster share their system's clock.
         draft.source.get_or_insert(<&str>::from(system).into());

@@ -231,6 +231,14 @@ ab/06\tRNA:ALIGN (s5)\tABORTED\t-\t2026-01-02 03:00:00.000\t-\t-\t-\t-\t2\t4 GB\
 }
 
 #[test]
+fn a_trace_that_went_through_a_spreadsheet_is_read() {
+    let trace = "Hash;Name;Status;Exit;Submit;Realtime;Peak RSS\r\n\
+                 a;A\u{a0}(1);FAILED;1.37E+02;02/01/2026 03:00;1m;-\r\nb;A (2);COMPLETED;0;22/01/2026 03:00;30,5s;1,5 GB\r\n";
+    let update = only(trace, &[]);
+    assert_eq!((counts([&update]), maxima(&update)), ([1, 0, 1, 0, 0], json!([30.5, 1536])));
+}
+
+#[test]
 fn a_script_in_a_trace_may_span_lines() {
     let script = "\n    run --a\n\n    run \"b\n";
     let in_the_middle =
@@ -375,6 +383,8 @@ fn a_value_may_carry_its_own_unit() {
         let update = only(&table(took, rss), &mapping);
         assert_eq!((maxima(&update), &requests(&update)[0]), (json!([5400, 1536]), &json!(1440)), "{took} {rss}");
     }
+    let mixed = format!("task;job_id;end_time;wall_s;peak_mem_mb;req_mem_mb\nt;1;{EPOCH_S};60;1.5 GB;4.000\n");
+    assert!(advise_text(&mixed, &[]).stderr.contains("set records.decimal_mark"));
     let asked = advise_text(&table("1:30", "1"), &["records.attributes.wall_s=Took"]);
     assert!(asked.code == 1 && asked.stderr.contains("wall_s is 1:30, which is ambiguous"), "{}", asked.stderr);
 }

@@ -51,9 +51,10 @@ impl Conventions {
         Self { mark: config.decimal_mark, order: config.date_order, is_point_likely }
     }
 
+    /// A value with a unit teaches nothing: to a spreadsheet it is text, which keeps the mark that it came with.
     pub fn learn(&mut self, kind: CellType, cell: &str) {
         if kind != CellType::Text && self.mark == DecimalMark::Auto {
-            self.mark = ungrouped(without_unit(cell).0).and_then(|number| evident_mark(&number)).unwrap_or_default();
+            self.mark = ungrouped(cell).and_then(|number| evident_mark(&number)).unwrap_or_default();
         }
         if kind == CellType::Time
             && self.order == DateOrder::Auto

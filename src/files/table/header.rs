@@ -100,6 +100,7 @@ impl Subject {
         if subject == Self::Generic
             && !has_field(Attr::end_time)
             && !has_own_field(Attr::wall_s)
+            && !has_own_field(Attr::start_time)
             && !has(Attr::JobGroup)
         {
             let columns = Columns::new(titles, reader.config().date_order);

@@ -30,6 +30,7 @@ use crate::records::reason::{Fault, Rejection};
 use crate::records::sources::columns::{Columns, Gaps};
 use crate::records::sources::converted::SitesColumns;
 use crate::records::sources::{nextflow, slurm};
+use crate::records::syntax::dates::{self, DateOrder};
 
 pub fn frames<'a>(
     path: &Path,
@@ -37,9 +38,13 @@ pub fn frames<'a>(
     header: Header,
     reader: &Reader,
 ) -> Result<Box<dyn Frames + 'a>> {
-    let rows = Rows::new(input, header);
+    let mut rows = Rows::new(input, header);
+    let order = match (reader.config().date_order, rows.header.subject) {
+        (DateOrder::Auto, Subject::Sacct | Subject::Nextflow) => evident_date_order(&mut rows),
+        (order, _) => order,
+    };
     let header = &rows.header;
-    let columns = Columns::new(&header.titles, reader.config().date_order);
+    let columns = Columns::new(&header.titles, order);
     let (gaps, export) = match header.subject {
         // A site's mapping may supply whatever the usual columns do not.
         Subject::JobAds if reader.config().attributes.is_empty() => (job_ads::gaps(&columns), job_ads::EXPORT),
@@ -65,6 +70,14 @@ pub fn frames<'a>(
         }
         Subject::Generic | Subject::Dirac => Box::new(FieldFrames::new(path, rows, None, reader)?),
     })
+}
+
+/// A spreadsheet may have rewritten the dates as 01/02/2026. One of the first rows usually shows which is the day.
+fn evident_date_order(rows: &mut Rows<impl BufRead>) -> DateOrder {
+    const NUM_ROWS: usize = 2000;
+    let cells = (0..NUM_ROWS).map_while(|index| rows.peek(index)).flatten();
+    let mut with_slashes = cells.filter(|cell| cell.bytes().take(3).any(|byte| byte == b'/') && cell.contains(':'));
+    with_slashes.find_map(|cell| dates::evident_order(&cell)).unwrap_or_default()
 }
 
 fn sites_columns(titles: &[String], cells: &[String], indices: &[usize]) -> SitesColumns {

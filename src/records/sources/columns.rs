@@ -8,7 +8,8 @@ use crate::records::syntax::dates::{self, DateError, DateOrder};
 /// Finds cells by their titles, in any case.
 #[derive(Clone, Debug)]
 pub struct Columns {
-    titles: Vec<String>,
+    /// Each spelling, and its column.
+    titles: Vec<(String, usize)>,
     order: DateOrder,
 }
 
@@ -20,11 +21,17 @@ pub struct NamedCells<'a> {
 
 impl Columns {
     pub fn new(titles: &[String], order: DateOrder) -> Self {
-        Self { titles: titles.to_vec(), order }
+        let mut spellings = Vec::new();
+        for (index, title) in titles.iter().enumerate() {
+            // Someone may have written `Job ID` or `Peak RSS`.
+            spellings.extend([(title.replace(' ', ""), index), (title.replace(' ', "_"), index)]);
+        }
+        spellings.dedup();
+        Self { titles: spellings, order }
     }
 
     pub fn position(&self, title: &str) -> Option<usize> {
-        self.titles.iter().position(|found| found.eq_ignore_ascii_case(title))
+        self.titles.iter().find(|(spelling, _)| spelling.eq_ignore_ascii_case(title)).map(|(_, index)| *index)
     }
 
     pub fn count(&self, titles: &[&str]) -> usize {

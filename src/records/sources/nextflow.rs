@@ -58,7 +58,7 @@ impl Trace {
 
     pub fn job(&mut self, row: NamedCells) -> Result<ConvertedJob, Rejection> {
         let name = row.text("name");
-        let without_tag = name.map(|name| name.split_once(" (").map_or(name, |(process, _)| process));
+        let without_tag = name.map(|name| name.split_once('(').map_or(name, |(process, _)| process.trim_end()));
         let process = row.text("process").or(without_tag).ok_or_else(|| Rejection::missing("name"))?;
 
         let (submit_s, start_s, complete_s) = (row.time_s("submit")?, row.time_s("start")?, row.time_s("complete")?);

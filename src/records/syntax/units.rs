@@ -70,7 +70,7 @@ pub fn decimal(text: &str) -> Option<f64> {
 }
 
 fn unsigned(text: &str) -> Option<f64> {
-    let is_plain = text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_digit() || b".eE+".contains(&byte));
     text.parse().ok().filter(|number: &f64| is_plain && number.is_finite())
 }
 
