@@ -134,6 +134,23 @@ fn a_separator_in_free_text_is_put_back_where_the_other_cells_show_its_place() {
 }
 
 #[test]
+fn sacct_is_read_with_any_delimiter_and_without_times() {
+    for mark in [";|;", "@", "\t", ","] {
+        let table = "JobID|JobName|MaxRSS|State\n7|fit||COMPLETED\n7.batch|batch|2G|COMPLETED\n".replace('|', mark);
+        assert_eq!(maxima(&only(&table, &[])), json!([null, 2048]), "{mark}");
+    }
+}
+
+#[test]
+fn jobs_of_workflow_managers_are_named_by_their_programs() {
+    let table = "JobID|JobName|State|Elapsed|Comment
+1|0f0f0f0f-0f0f-0f0f-0f0f-0f0f0f0f0f0f|COMPLETED|01:00|rule_align_wildcards_s1
+2|nf-SORT_(s1)|COMPLETED|01:00|\n3|nf-SORT_(s2)|COMPLETED|01:00|\n";
+    let updates = advise_text(table, &[]).lines();
+    assert_eq!(["rule_align", "nf-SORT"].map(|name| counts([task(&updates, name)])[0]), [1, 2]);
+}
+
+#[test]
 fn the_new_shape_of_saccts_json_is_read() {
     let number = |number: i64| json!({"set": true, "infinite": false, "number": number});
     let unset = json!({"set": false, "infinite": false, "number": 0});

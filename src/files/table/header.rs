@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::separated::Splitter;
+use super::separated::{Splitter, delimited_cells};
 use super::{job_ads, titles};
 use crate::files::lines::Lines;
 use crate::records::Reader;
@@ -24,6 +24,8 @@ pub struct Header {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Layout {
     Separated(u8),
+    /// By any other mark, such as `;|;`, which `sacct --delimiter` was given because no cell holds it.
+    Delimited(String),
     /// The bytes of each column, as the dashes under its title give them.
     FixedWidth(Vec<Range<usize>>),
     /// As `condor_history -af:h` prints: spaces between the cells, and within them too.
@@ -54,6 +56,9 @@ impl Header {
             }
             let words = || text.split_whitespace().map(str::to_owned).collect::<Vec<_>>();
             let mut readings = Vec::new();
+            if let Some(mark) = unusual_delimiter(&text) {
+                readings.push((Layout::Delimited(mark.to_owned()), delimited_cells(&bytes, mark)));
+            }
             for separator in SEPARATORS {
                 let titles = Splitter::new(separator).cells_of_line(&bytes);
                 readings.extend(titles.map(|titles| (Layout::Separated(separator), titles)));
@@ -73,7 +78,13 @@ impl Header {
                 // A sentence or a command line may name attributes too.
                 let is_prose =
                     subject != Subject::JobAds || titles.iter().any(|title| title.starts_with(['-', '$', '*']));
-                if layout != Layout::Spaced || !is_prose {
+                let is_export = matches!(subject, Subject::Sacct | Subject::Nextflow);
+                let is_table = match layout {
+                    Layout::Spaced => !is_prose,
+                    Layout::Delimited(_) => is_export,
+                    Layout::Separated(_) | Layout::FixedWidth(_) => true,
+                };
+                if is_table {
                     return Some(Self { line, layout, subject, titles });
                 }
             }
@@ -115,6 +126,15 @@ impl Subject {
         let num_known = titles.iter().filter(|title| titles::slot_of(title, subject, reader).is_some()).count();
         (num_known >= 2).then_some(subject)
     }
+}
+
+/// The one mark that stands between all the words of `line`, unless it is a separator of CSV or has a space or a quote.
+fn unusual_delimiter(line: &str) -> Option<&str> {
+    let mut marks = line.split(|c: char| c.is_alphanumeric() || "_%".contains(c)).filter(|mark| !mark.is_empty());
+    let first = marks.next()?;
+    // A separator that comes twice is an empty title.
+    let is_usual = SEPARATORS.iter().any(|separator| first.bytes().all(|byte| byte == *separator));
+    (!is_usual && !first.contains([' ', '"']) && marks.all(|mark| mark == first)).then_some(first)
 }
 
 /// The runs of dashes, if the line has nothing else.

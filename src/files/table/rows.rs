@@ -4,7 +4,7 @@ use std::io::{self, BufRead};
 use std::ops::Range;
 
 use super::header::{Header, Layout, ruled_columns};
-use super::separated::{Splitter, tidy};
+use super::separated::{Splitter, delimited_cells, tidy};
 use super::spaced::Spaced;
 use crate::files::lines::Lines;
 use crate::records::reason::{Fault, Rejection};
@@ -35,6 +35,7 @@ pub struct Rows<R> {
 
 enum Cutter {
     Separated { splitter: Box<Splitter>, separator: u8 },
+    Delimited(String),
     FixedWidth(Vec<Range<usize>>),
     Spaced(Spaced),
 }
@@ -47,6 +48,7 @@ impl<R: BufRead> Rows<R> {
             Layout::Separated(separator) => {
                 Cutter::Separated { splitter: Box::new(Splitter::new(*separator)), separator: *separator }
             }
+            Layout::Delimited(mark) => Cutter::Delimited(mark.clone()),
             Layout::FixedWidth(columns) => Cutter::FixedWidth(columns.clone()),
             Layout::Spaced => Cutter::Spaced(Spaced::new(&header.titles)),
         };
@@ -87,7 +89,7 @@ impl<R: BufRead> Rows<R> {
     }
 
     pub fn is_separated(&self) -> bool {
-        matches!(self.cutter, Cutter::Separated { .. })
+        matches!(self.cutter, Cutter::Separated { .. } | Cutter::Delimited(_))
     }
 
     /// After the last row: fails if the input did.
@@ -100,6 +102,7 @@ impl<R: BufRead> Rows<R> {
         let text = self.lines.peek(index)?;
         Some(match &mut self.cutter {
             Cutter::Separated { splitter, .. } => splitter.cells_of_line(text).unwrap_or_default(),
+            Cutter::Delimited(mark) => delimited_cells(text, mark),
             Cutter::FixedWidth(columns) => fixed_width_cells(text, columns).unwrap_or_default(),
             Cutter::Spaced(spaced) => spaced.cells(&String::from_utf8_lossy(text)).unwrap_or_default(),
         })
@@ -110,6 +113,7 @@ impl<R: BufRead> Rows<R> {
             return Err(too_large());
         }
         match &mut self.cutter {
+            Cutter::Delimited(mark) => Ok(delimited_cells(text, mark)),
             Cutter::FixedWidth(columns) => fixed_width_cells(text, columns),
             Cutter::Spaced(spaced) => spaced.cells(&String::from_utf8_lossy(text)),
             Cutter::Separated { separator, .. } if self.has_unquoted_line_breaks => {

@@ -42,6 +42,11 @@ impl Splitter {
     }
 }
 
+/// Where nothing is quoted.
+pub fn delimited_cells(line: &[u8], mark: &str) -> Vec<String> {
+    String::from_utf8_lossy(line).split(mark).map(|cell| tidy(cell.as_bytes())).collect()
+}
+
 /// A quote after a space is not CSV's, but people mean it to be.
 pub fn tidy(cell: &[u8]) -> String {
     let text = String::from_utf8_lossy(cell);

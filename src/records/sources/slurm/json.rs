@@ -29,6 +29,7 @@ fn accounted_job(job: &Value) -> Job {
     Job {
         id: id(&job["job_id"], &job["array"]["job_id"], &job["array"]["task_id"]),
         name: text(&job["name"]),
+        comment: text(&job["comment"]["job"]),
         user: text(&job["user"]).or(text(&job["association"]["user"])),
         account: text(&job["account"]),
         cluster: text(&job["cluster"]),
@@ -70,6 +71,7 @@ fn completed_job(job: &Value) -> Job {
     Job {
         id: id(&job["jobid"], &job["array_job_id"], &job["array_task_id"]),
         name: text(&job["job_name"]),
+        comment: text(&job["comment"]),
         user: text(&job["username"]),
         account: text(&job["account"]),
         cluster: text(&job["cluster"]),

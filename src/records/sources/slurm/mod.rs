@@ -19,6 +19,7 @@ const SAMPLING_INTERVAL_S: f64 = 30.0;
 pub struct Job {
     pub id: String,
     pub name: Option<String>,
+    pub comment: Option<String>,
     pub user: Option<String>,
     pub account: Option<String>,
     pub cluster: Option<String>,
@@ -91,7 +92,7 @@ impl Job {
         let for_each_node = |resources: Resources| positive(resources.memory_mb).map(|mb| mb / nodes);
         let used_mb = self.peak_mb(nodes);
         let is_sampled_once = wall_s.is_some_and(|wall_s| wall_s < SAMPLING_INTERVAL_S);
-        let name = self.name.as_deref().unwrap_or("-");
+        let name = self.program();
         Ok(ConvertedJob {
             task: self.user.as_ref().map_or(name.to_owned(), |user| format!("{user}/{name}")),
             job_id: self.id.clone(),
@@ -117,6 +118,20 @@ impl Job {
             requested_mb: for_each_node(self.requested),
             ..ConvertedJob::default()
         })
+    }
+
+    /// The job's name, but for two workflow managers whose names do not tell one program from another.
+    fn program(&self) -> &str {
+        const UUID_LENGTH: usize = 36;
+        let name = self.name.as_deref().unwrap_or("-");
+        // Snakemake names all jobs after the run, and puts `rule_align_wildcards_s1` in the comment.
+        if let Some(rule) =
+            self.comment.as_deref().filter(|comment| comment.starts_with("rule_") && name.len() >= UUID_LENGTH)
+        {
+            return rule.split_once("_wildcards_").map_or(rule, |(rule, _)| rule);
+        }
+        // Nextflow adds each job's tag: `nf-ALIGN_(s1)`.
+        name.split_once("_(").filter(|_| name.starts_with("nf-")).map_or(name, |(process, _)| process)
     }
 
     /// The peak of one task is known, but not how many there were.

@@ -42,12 +42,14 @@ pub fn gaps(columns: &Columns) -> Gaps {
     let has_both_times = columns.count(&["Start", "End"]) == 2;
     let has_core_time = columns.has_any(&CORES) && columns.has_any(&["CPUTime", "CPUTimeRAW"]);
     let elapsed: &[&str] = if has_both_times || has_core_time { &IDS } else { &["Elapsed", "ElapsedRaw"] };
+    let elapsed_or_memory = [elapsed, &["MaxRSS"]].concat();
     Gaps::of(
         columns,
         // An exit code does not show a kill: a job that ran out of time has 0:0.
-        &[(&IDS, "JobID"), (&["State"], "State"), (elapsed, "Elapsed")],
+        &[(&IDS, "JobID"), (&["State"], "State"), (&elapsed_or_memory, "Elapsed")],
         &[
             (&["JobName"], "JobName (different programs count as one task)"),
+            (elapsed, "Elapsed (no advice on time)"),
             (&["End", "Start", "Submit"], Gaps::NO_DATES),
             (&["MaxRSS", "TRESUsageInMax", "TRESUsageInTot"], "MaxRSS (no advice on memory)"),
             (&["TotalCPU", "UserCPU"], "TotalCPU (no advice on cores)"),
@@ -119,6 +121,7 @@ fn job(id: &str, cells: NamedCells) -> Result<Job, Rejection> {
     Ok(Job {
         id: id.to_owned(),
         name: name("JobName"),
+        comment: name("Comment"),
         user: name("User").or(name("UID")),
         account: name("Account"),
         cluster: name("Cluster"),
