@@ -77,7 +77,7 @@ impl Args {
         }
         if let Some(output) = html {
             output.write_text(
-                &result.document_with_plots(|key| TaskReport::new(&history.task(key, &settings))).to_page(),
+                &result.document_with_plots(|key| TaskReport::new(&history.task(key, &settings), |_| None)).to_page(),
             )?;
         }
         if self.json {

@@ -52,7 +52,7 @@ impl Args {
 }
 
 /// Whether a broker was named, or one listens at the default address on this machine.
-fn has_kafka(kafka: &KafkaConfig) -> bool {
+pub(super) fn has_kafka(kafka: &KafkaConfig) -> bool {
     kafka.brokers != KafkaConfig::default().brokers || TcpStream::connect(&kafka.brokers).is_ok()
 }
 

@@ -67,9 +67,7 @@ impl Args {
             if !scope.contains(observation) {
                 return false;
             }
-            let taken =
-                engine.observe(Engine::ONLY_SHARD, observation.key.as_str(), observation.sample, Delivery::Replayed);
-            taken.expect("the key is a task's, and the engine owns every task");
+            engine.observe_job(&observation.sample, observation.filings(), Delivery::Replayed);
             time.note(observation);
             ledger.add(observation)
         })?;

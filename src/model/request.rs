@@ -8,6 +8,7 @@ use strum::IntoEnumIterator;
 use super::resource::{PerResource, Resource};
 use super::rounding::{round_up, wall_step_minutes};
 use super::sizes::{Requested, Space};
+
 use super::task::System;
 use super::update::{PINNED, Update};
 
@@ -109,17 +110,13 @@ impl Request {
 
 fn amount_on_own_cores(update: &Update, resource: Resource) -> Option<Amount> {
     let submitted = update.requested.amount(resource);
-    let (advised, num_killed) = match resource {
-        Resource::WallTime => (
-            update.sizes.wall_time.map(|wall| wall.estimated_minutes),
-            update.jobs.time_killed.saturating_sub(update.jobs.stuck),
-        ),
-        Resource::Cores => (None, 0),
-        Resource::Memory => (single_mb(update.sizes.space(resource), submitted), update.jobs.memory_killed),
-        Resource::Disk => (single_mb(update.sizes.space(resource), submitted), 0),
+    let advised = match resource {
+        Resource::WallTime => update.sizes.wall_time.map(|wall| wall.estimated_minutes),
+        Resource::Cores => None,
+        Resource::Memory | Resource::Disk => single_mb(update.sizes.space(resource), submitted),
     };
-    let jobs = update.jobs;
-    let num_ended = jobs.succeeded + jobs.failed + jobs.memory_killed + jobs.time_killed;
+    let (jobs, num_killed) = (update.jobs, update.jobs.num_kills(resource));
+    let num_ended = jobs.succeeded + jobs.failed + jobs.memory_killed + jobs.time_killed + jobs.disk_killed;
     let is_often_killed = num_killed > 0 && f64::from(num_killed) >= OFTEN_KILLED * f64::from(num_ended);
     // An estimate is never above a request that kills, so one that equals it may be too low as well.
     let has_no_answer = advised.is_none() || (resource == Resource::WallTime && advised == submitted);
@@ -139,7 +136,7 @@ fn single_mb(space: Option<&Space>, submitted_mb: Option<u32>) -> Option<u32> {
 
 fn memory_attempts_mb(update: &Update, single: Option<Amount>) -> Vec<u32> {
     // These systems kill a job themselves, and do not give it more the next time.
-    let is_kill_final = matches!(update.system, System::Crab | System::Wmagent | System::Dirac | System::Slurm);
+    let is_kill_final = update.system.is_kill_final() || update.system == System::Slurm;
     let Some(memory) = update.sizes.memory.as_ref().filter(|_| !is_kill_final) else { return Vec::new() };
     let mut attempts_mb = memory.ladder_mb.clone();
     let top_mb = single.map(|single| single.value).max(update.requested.memory_mb);

@@ -8,6 +8,7 @@ pub mod reason;
 pub mod record;
 pub mod settings;
 pub mod sources;
+pub mod submission;
 pub mod syntax;
 pub mod template;
 

@@ -5,6 +5,7 @@ pub mod changes;
 pub mod document;
 mod glossary;
 pub mod html;
+pub mod job;
 pub mod paste;
 mod plots;
 pub mod table;

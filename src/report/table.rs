@@ -40,7 +40,11 @@ fn advice_cells(update: &Update) -> Vec<Cell> {
     };
     let attempts: Vec<String> = request.memory_attempts_mb.iter().map(|mb| number(*mb)).collect();
     vec![
-        update.key().to_string().into(),
+        Cell::from(update.key().to_string()).with_remark(if update.segments.is_empty() {
+            ""
+        } else {
+            "other requests or inputs have their own values"
+        }),
         whole(update.jobs.succeeded as usize).into(),
         change(Resource::WallTime).into(),
         change(Resource::Cores).into(),
@@ -53,15 +57,17 @@ fn advice_cells(update: &Update) -> Vec<Cell> {
 /// Requested against advised and, for a few tasks, why parts are missing.
 pub fn advice(updates: &[Update]) -> String {
     const MAX_EXPLAINED_TASKS: usize = 20;
-    let table = document::Table::new(&ADVICE_HEADER, 1, updates.iter().map(advice_cells)).without_empty_columns();
+    let updates: Vec<&Update> = updates.iter().filter(|update| update.kin.is_none()).collect();
+    let table =
+        document::Table::new(&ADVICE_HEADER, 1, updates.iter().copied().map(advice_cells)).without_empty_columns();
     let has_trial = table.rows.iter().any(|row| row[1..].iter().any(|cell| cell.text.ends_with('?')));
     let mut text = table.to_string();
-    text += "\n\nColumns show requested -> advised, and a row's values hold together. A value alone has no advice.";
+    text += "\n\nColumns show requested -> advised, and a row's values hold together. A value alone has no advice of its own.";
     if has_trial {
         text += "\nA value that ends in ? is a trial: jobs were killed at the request, so it is doubled.";
     }
     text += "\n`jobsizer explain TASK FILE` gives every step, and lines to paste.";
-    for update in updates {
+    for update in &updates {
         let missing = if updates.len() <= MAX_EXPLAINED_TASKS { missing_parts(update) } else { Vec::new() };
         let warnings = update.warnings.iter().filter(|warning| !missing.iter().any(|note| note.contains(*warning)));
         let warnings: Vec<String> = warnings.map(|warning| format!("warning: {warning}")).collect();

@@ -17,6 +17,7 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use maud::html;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
 use self::backend::{Backend, FORWARDED};
@@ -24,7 +25,9 @@ use self::limits::Limits;
 use self::list::{Search, Snapshots};
 use self::problem::Problem;
 use crate::engine::view::{EngineView, Lookup, TaskCopy};
+use crate::model::kin::kin_of;
 use crate::model::task::TaskKey;
+use crate::model::update::Update;
 use crate::policy::Trail;
 use crate::report::html;
 use crate::report::task::TaskReport;
@@ -86,15 +89,32 @@ impl App {
         headers: &HeaderMap,
         answer: impl FnOnce(&TaskCopy) -> Response + Send + 'static,
     ) -> Result<Response, Problem> {
+        match self.own_task(&key, headers).await? {
+            Some(task) => Ok(self.limits.compute(move || answer(&task)).await),
+            None => self.forward(key, uri.clone()).await,
+        }
+    }
+
+    /// `None` if another replica is to be asked.
+    async fn own_task(&self, key: &TaskKey, headers: &HeaderMap) -> Result<Option<TaskCopy>, Problem> {
         let wanted = key.clone();
         match self.ask_engine(move |engine| engine.task(&wanted, Some(clock::now_s()))).await {
-            Some(Lookup::Found(task)) => Ok(self.limits.compute(move || answer(&task)).await),
+            Some(Lookup::Found(task)) => Ok(Some(task)),
             Some(Lookup::NoSuchTask) => Err(Problem::not_found("no such task")),
             _ if headers.contains_key(FORWARDED) => {
                 Err(Problem::unavailable("the task's partition is moving or being replayed; try again"))
             }
-            _ => self.forward(key, uri.clone()).await,
+            _ => Ok(None),
         }
+    }
+
+    /// From whichever replica has it.
+    async fn update_of(&self, key: TaskKey) -> Option<Update> {
+        let uri = format!("/api/advice/{}/{}", key.system(), utf8_percent_encode(key.task(), NON_ALPHANUMERIC))
+            .parse()
+            .ok()?;
+        let response = self.about(key, &uri, &HeaderMap::new(), update_as_json).await.ok()?;
+        serde_json::from_slice(&axum::body::to_bytes(response.into_body(), usize::MAX).await.ok()?).ok()
     }
 
     async fn forward(&self, key: TaskKey, uri: Uri) -> Result<Response, Problem> {
@@ -113,8 +133,11 @@ async fn advice(
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     let system = system.parse().map_err(|_| Problem::not_found("no such system"))?;
-    let answer = |task: &TaskCopy| Json(task.assess(&mut Trail::default()).update).into_response();
-    app.about(TaskKey::new(system, &task), &uri, &headers, answer).await
+    app.about(TaskKey::new(system, &task), &uri, &headers, update_as_json).await
+}
+
+fn update_as_json(task: &TaskCopy) -> Response {
+    Json(task.assess(&mut Trail::default()).update).into_response()
 }
 
 /// The key is in the query, because a browser would rewrite a task such as `a/../b` in a path.
@@ -135,10 +158,24 @@ async fn task_page(
     let Ok(Query(TaskQuery { key })) = task else {
         return Problem::bad_request("the link names no task".into()).into_page(&list_link);
     };
+    let page = match app.own_task(&key, &headers).await {
+        Ok(Some(task)) => Ok(render_task(&app, task, &list_link).await),
+        Ok(None) => app.forward(key, uri).await,
+        Err(problem) => Err(problem),
+    };
+    page.unwrap_or_else(|problem| problem.into_page(&list_link))
+}
+
+async fn render_task(app: &App, task: TaskCopy, list_link: &str) -> Response {
+    let mut of_kin = Vec::new();
+    for family in kin_of(&task.key) {
+        of_kin.extend(app.update_of(family).await);
+    }
     let (back, time) = (html! { nav { a href=(list_link) { "All tasks" } } }, app.backend.time_request());
-    let answer = move |task: &TaskCopy| {
-        let document = TaskReport::new(task).document(&time);
+    let render = move || {
+        let report = TaskReport::new(&task, |family| of_kin.iter().find(|update| update.key() == *family).cloned());
+        let document = report.document(&time);
         Html(html::page(&document.title, html! { (back) (document) })).into_response()
     };
-    app.about(key, &uri, &headers, answer).await.unwrap_or_else(|problem| problem.into_page(&list_link))
+    app.limits.compute(render).await
 }

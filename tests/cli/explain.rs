@@ -55,6 +55,7 @@ fn a_time_that_kills_is_in_the_sites_unit_and_above_the_longest_job() {
     assert_eq!(last_line(&["--time-attribute", "jobflavour"]), "+JobFlavour = \"workday\"");
     assert_eq!(last_line(&["--set", "records.time_requests.Hours={unit=\"h\",kills=false}"]), "+Hours = 5");
     let of_cern = all_with(&baseline(), json!({"MaxWallTimeMins": null, "MaxRuntime": 72_000}));
+    assert!(explain(&of_cern).trim_end().ends_with("+MaxRuntime = 9000"));
     assert!(run(&["report", "-"], json_lines(&of_cern)).stdout.trim_end().ends_with("+MaxRuntime = 9000"));
 }
 
@@ -111,6 +112,121 @@ fn our_words_have_meanings_numbers_have_separators_and_nothing_is_said_twice() {
             !words.windows(2).any(|pair| pair[0] == "1" && ["jobs", "cores", "peaks", "kills"].contains(&pair[1])),
             "{text}"
         );
-        assert!(prose.matches("no CPU").count() <= 2, "{text}");
+        assert!(!prose.contains('[') && prose.matches("no CPU").count() <= 2, "{text}");
     }
+}
+
+/// Two runs of one workflow that have ended, and three jobs of a third.
+fn runs_of_a_workflow() -> Vec<Value> {
+    let run = |number: i64, num_jobs: i64| {
+        all_with(&series(200 * number, num_jobs, 600, 1000), json!({"JobBatchName": format!("flow.dag+{number}")}))
+    };
+    [run(0, 150), run(1, 150), run(2, 3)].concat()
+}
+
+#[test]
+fn borrowed_advice_says_whose_it_is_and_kin_are_not_listed_as_tasks() {
+    let input = json_lines(&runs_of_a_workflow());
+    let text = run(&["explain", "user1/flow.dag+2/payload", "-"], &input).stdout;
+    assert!(
+        text.contains("Borrowed from its kin, the tasks named user1/flow.dag+#/payload") && text.contains("\n  kin: "),
+        "{text}"
+    );
+    assert!(text.ends_with("+MaxWallTimeMins = 15\n"), "{text}");
+    assert!(!run(&["advise", "-"], &input).stdout.contains("family/"));
+    let updates = run(&["advise", "-", "--json"], &input).stdout;
+    assert!(
+        updates.contains("near/") && !run(&["render", "submit", "--updates", "-"], updates).stdout.contains("family/")
+    );
+}
+
+/// Memory follows the input, from 10 to 1,000 MB of it.
+fn jobs_by_input() -> Vec<Value> {
+    let job = |id: i64| {
+        let input_mb = 10 + id * 37 % 100 * 10;
+        with(&ad(id, id * 1200, 600, 200 + 6 * input_mb + id % 7), json!({"TransferInputSizeMB": input_mb}))
+    };
+    (0..600).map(job).collect()
+}
+
+#[test]
+fn need_is_shown_against_input_size_with_each_segment() {
+    let (text, update) = (explain(&jobs_by_input()), advise(&jobs_by_input()));
+    assert!(text.contains("Needs follow the input") && text.contains("Memory against input size"), "{text}");
+    let num_rows = text.lines().filter(|line| line.starts_with("input ")).count();
+    assert!(num_rows > 1 && num_rows == update["segments"].as_array().unwrap().len(), "{text}");
+}
+
+fn explain_job(id: &str, records: &[Value]) -> Run {
+    run(&["explain", id, "-"], json_lines(records))
+}
+
+fn idle(id: i64, changes: Value) -> Value {
+    let ad = json!({
+        "GlobalJobId": format!("schedd#{id}.5#1"), "Owner": "user1", "Cmd": "/bin/payload", "JobStatus": 1,
+        "RequestCpus": 4, "RequestMemory": 8000, "MaxWallTimeMins": 1200,
+    });
+    with(&ad, changes)
+}
+
+#[test]
+fn a_finished_job_has_its_task_its_request_and_what_it_was_given() {
+    let edits =
+        json!({"RequestMemory": 4200, "JobSizerOriginalRequestMemory": 8000, "JobSizerApplied": "RequestMemory=4200"});
+    let text = explain_job("10000.0", &baseline_and(extras(1, 6000, edits))).stdout;
+    assert!(
+        text.starts_with(
+            "Job 10000.0\n\nIt succeeded on 29 May 2026, and belongs to the task htcondor/user1/-/payload."
+        ),
+        "{text}"
+    );
+    let memory = text.lines().find(|line| line.starts_with("memory, MB")).unwrap();
+    assert_eq!(memory.split_whitespace().collect::<Vec<_>>()[2..5], ["8,000", "4,200", "3,800"]);
+    assert!(text.contains("jobsizer has set RequestMemory=4200.") && text.contains("Wall time: "), "{text}");
+}
+
+#[test]
+fn a_queued_job_gets_the_advice_for_its_own_input_or_its_kins() {
+    let first_attempt_mb = |input_mb: i64| -> u32 {
+        let text = explain_job(
+            "7000.5",
+            &[jobs_by_input(), vec![idle(7000, json!({"TransferInputSizeMB": input_mb}))]].concat(),
+        )
+        .stdout;
+        assert!(text.contains("It waits in the queue"), "{text}");
+        text.lines().find_map(|line| line.strip_prefix("  request_memory = ")).unwrap().parse().unwrap()
+    };
+    assert!(first_attempt_mb(20) < 2000 && first_attempt_mb(990) > 6000);
+    let of_new_run = idle(7000, json!({"JobBatchName": "flow.dag+9"}));
+    let text = explain_job("7000.5", &[runs_of_a_workflow(), vec![of_new_run]].concat()).stdout;
+    assert!(text.contains("Wall time: borrowed from its kin"), "{text}");
+}
+
+#[test]
+fn a_job_that_gets_nothing_is_told_why() {
+    for (changes, why) in [
+        (json!({"RequestMemory": 20_000}), "it asks for more than"),
+        (json!({"Owner": "user2"}), "neither its task nor its kin have advice"),
+        (json!({"JobSizerOptOut": true}), "Its owner has opted out"),
+    ] {
+        let text = explain_job("7000.5", &baseline_and(vec![idle(7000, changes)])).stdout;
+        assert!(text.contains(why), "{why} in {text}");
+    }
+    let unknown = explain_job("7001.5", &baseline());
+    assert!(unknown.code == 1 && unknown.stderr.contains("no job or task is named \"7001.5\""), "{}", unknown.stderr);
+}
+
+#[test]
+fn a_task_that_is_named_like_a_job_is_still_a_task() {
+    let text = explain_job("7.0", &all_with(&baseline(), json!({"CRAB_ReqName": "7.0"}))).stdout;
+    assert!(text.starts_with("crab/7.0\n"), "{text}");
+}
+
+#[test]
+fn no_sentence_puts_nearly_all_jobs_below_a_bar_that_is_drawn_above_them() {
+    let text = run(&["explain", "user1/nightly-sim/payload", "history.gz"], "").stdout;
+    assert!(
+        text.contains("none over 331 MB") && text.contains(" stopped") && !text.contains("at most 257 MB"),
+        "{text}"
+    );
 }

@@ -124,6 +124,16 @@ impl Agent {
         self.carry_out(&findings, true)
     }
 
+    /// What a sweep would do to one job, and why, in the words of a dry run.
+    pub fn preview(&mut self, cluster: u32, process: u32, advice: &KnownAdvice) -> Result<Vec<String>> {
+        self.site.refresh(&self.tools, &self.config, self.config.needs_pool())?;
+        let findings =
+            self.plan(&format!("ClusterId == {cluster} && ProcId == {process}"), advice, Scope::Reconcile)?;
+        let lines = report::lasting_lines(&findings, true, true).into_iter().map(|line| line.text);
+        // The last line is the total.
+        Ok(lines.collect::<Vec<_>>().split_last().map(|(_, lines)| lines.to_vec()).unwrap_or_default())
+    }
+
     /// Held jobs too: once the agent is stopped, nothing would restore them on release.
     pub fn undo(&mut self) -> Result<Tally> {
         self.site.refresh(&self.tools, &self.config, true)?;

@@ -61,7 +61,7 @@ impl fmt::Display for Tally {
 pub struct Line {
     /// The same for two lines that say the same but for a count.
     subject: String,
-    text: String,
+    pub text: String,
 }
 
 /// Says each lasting thing once, for as long as it lasts.

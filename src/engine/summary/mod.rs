@@ -4,10 +4,11 @@ mod by_day;
 
 pub use self::by_day::SumsByDay;
 use super::controls::Effects;
+use crate::model::kin::KinFamily;
 use crate::model::request::{Basis, Request};
 use crate::model::resource::{PerResource, Resource};
 use crate::model::sample::{Sample, Stage};
-use crate::model::task::{System, TaskKey};
+use crate::model::task::TaskKey;
 use crate::model::update::Update;
 use crate::model::values::Measure;
 use crate::window::Jobs;
@@ -39,9 +40,9 @@ pub struct Sums {
     is_measured: PerResource<bool>,
 }
 
-/// A family's jobs are its members' too, so a list with both would count them twice.
+/// A family of kin exists only to lend advice.
 pub fn is_listed(key: &TaskKey) -> bool {
-    !key.as_str().starts_with(<&str>::from(System::Family))
+    KinFamily::of(key.as_str()).is_none()
 }
 
 impl Summary {

@@ -122,10 +122,12 @@ impl Backtest {
         let killed: Vec<String> = killed.collect();
         let kills = (!killed.is_empty()).then(|| {
             let all = count(self.census.num_jobs, "job");
-            format!(
-                "Of the {all}, {} as they really ran. What those needed is unknown, so no figure here includes them.",
-                listed(&killed)
-            )
+            let after = &self.total.after;
+let raised = match after.num_killed_in_history {
+ 0 => String::new(),
+ num_killed => format!(" Of those killed for memory, {} would have started with more.", whole(num_killed - after.num_killed_again)),
+};
+format!("Of the {all}, {} as they really ran. What those needed is unknown, so no figure above includes them.{raised}", listed(&killed))
         });
         let num_rejected = self.num_rejected as usize;
         let rejects = (num_rejected > 0).then(|| {

@@ -39,7 +39,7 @@ impl Backtest {
         let mut blocks = self.blocks();
         for key in self.notable_tasks() {
             blocks.push(Block::Heading(format!("{key}, at the end of the history")));
-            blocks.extend(report_of(key).overview());
+            blocks.extend(report_of(key).in_brief());
         }
         Document::new("jobsizer backtest", blocks)
     }

@@ -57,6 +57,10 @@ impl Backtest {
         let rows = self.rules.iter().map(|(name, tally)| self.row(*name, tally));
         let table = Table::new(&header, 1, [first_row.collect()].into_iter().chain(rows)).without_empty_columns();
         let mut note = "A dash is a resource that the policy does not size, or had too few jobs for.".to_owned();
+        if as_requested.num_killed_in_history > 0 {
+            note +=
+                " A job that really was killed for memory counts as too small, unless it would have started with more.";
+        }
         if self.rules.len() > 1 && as_requested.num_with_peaks > 0 {
             note += " The best for memory wastes least.";
         }
@@ -111,7 +115,10 @@ fn part_of(num_jobs: usize, all: usize) -> Cell {
 fn memory_cells(tally: &Tally) -> [Cell; 2] {
     match tally.num_with_peaks {
         0 => Default::default(),
-        all => [number(tally.wasted_gb_hours()).into(), part_of(tally.num_killed, all)],
+        all => [
+            number(tally.wasted_gb_hours()).into(),
+            part_of(tally.num_killed + tally.num_killed_again, all + tally.num_killed_in_history),
+        ],
     }
 }
 

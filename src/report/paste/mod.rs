@@ -57,7 +57,12 @@ impl TimeRequests {
     }
 
     pub fn of(&self, key: &TaskKey) -> &TimeRequest {
-        self.by_task.get(key).map_or(&self.of_site, |index| &self.table[usize::from(*index)])
+        self.by_index(self.by_task.get(key).copied())
+    }
+
+    /// `index` is as in an observation.
+    pub fn by_index(&self, index: Option<u8>) -> &TimeRequest {
+        index.map_or(&self.of_site, |index| &self.table[usize::from(index)])
     }
 }
 

@@ -68,7 +68,7 @@ fn round_values(max: f64) -> impl Iterator<Item = f64> {
 }
 
 /// All the values of an axis are written alike.
-fn short(value: f64, max: f64) -> String {
+pub fn short(value: f64, max: f64) -> String {
     match max {
         _ if value == 0.0 => "0".into(),
         1e6.. => format!("{}M", number(value / 1e6)),

@@ -1,14 +1,17 @@
 //! Plots: inline SVG for a page, and bars of blocks for a terminal.
 
 mod axes;
+mod scatter;
 mod svg;
 mod terminal;
 
+pub use self::scatter::{Level, Point, Scatter};
 use crate::model::sizes::Cores;
 
 pub enum Plot {
     Histogram(Histogram),
     Efficiency(Efficiency),
+    Scatter(Scatter),
     Trend(Trend),
 }
 

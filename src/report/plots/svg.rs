@@ -12,13 +12,14 @@ impl Render for Plot {
         match self {
             Self::Histogram(plot) => plot.render(),
             Self::Efficiency(plot) => plot.render(),
+            Self::Scatter(plot) => plot.render(),
             Self::Trend(plot) => plot.render(),
         }
     }
 }
 
 /// A coloured square and its meaning, in the top left corner.
-fn legend(row: u8, class: &str, label: &str) -> Markup {
+pub fn legend(row: u8, class: &str, label: &str) -> Markup {
     let y = 12.0 + 15.0 * f64::from(row);
     html! { rect.legend.(class) x="0" y=(y - 9.0) width="9" height="9" {} text x="13" y=(y) { (label) } }
 }

@@ -11,6 +11,7 @@ impl Plot {
         match self {
             Self::Histogram(plot) => plot.lines(),
             Self::Efficiency(plot) => plot.lines(),
+            Self::Scatter(plot) => plot.lines(),
             Self::Trend(plot) => plot.lines(),
         }
     }

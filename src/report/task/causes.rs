@@ -1,6 +1,6 @@
 //! Why a part has no advice, and what would change that.
 
-use super::TaskReport;
+use super::{TaskReport, borrowed_reason};
 use crate::model::resource::Resource;
 use crate::model::sample::Sample;
 use crate::policy::Abstention;
@@ -19,6 +19,9 @@ pub fn what_supplies(resource: Resource) -> &'static str {
 impl TaskReport {
     /// The policy's reason, unless the records themselves are the cause.
     pub(super) fn reason(&self, resource: Resource) -> String {
+        if let Some(reason) = self.borrowing.as_ref().and_then(|advice| borrowed_reason(advice, resource)) {
+            return format!("{}.", capitalised(&reason));
+        }
         let abstention = self.abstentions[resource];
         let is_ruled_out = matches!(abstention, Some(Abstention::Excluded | Abstention::NotInPolicy));
         if abstention.is_some()

@@ -12,6 +12,8 @@ pub struct Measured {
     pub succeeded: Vec<f64>,
     /// For each job that was killed or held at this limit, the amount at which it was.
     pub stopped: Vec<f64>,
+    /// The same for earlier attempts, after which a job ran again.
+    pub lost: Vec<f64>,
 }
 
 impl Measured {
@@ -25,7 +27,11 @@ impl Measured {
             true => (entry.granted)(job).or((entry.used)(job)).or((entry.requested)(job)),
             false => None,
         };
-        Self { succeeded, stopped: jobs.finished.iter().filter_map(stopped_at).collect() }
+        Self {
+            succeeded,
+            lost: jobs.finished.iter().filter_map(entry.lost_at).collect(),
+            stopped: jobs.finished.iter().filter_map(stopped_at).collect(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {

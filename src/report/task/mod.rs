@@ -1,13 +1,16 @@
 //! One task, for `explain` and the status page: what should its jobs ask for, and why?
 
 mod causes;
+mod kin;
 mod measured;
 mod panels;
+mod segments;
 
 pub use self::causes::what_supplies;
+pub use self::kin::{borrowed_reason, with_borrowed_parts};
 use self::measured::Measured;
 use super::changes::{self, RESOURCES};
-use super::document::{Block, Document};
+use super::document::{Block, Document, Panel};
 use super::paste;
 use super::wording::{self, amount, capitalised, count, listed, share, was_or_were, whole, with_separators};
 use crate::engine::advisor::Assessment;
@@ -17,13 +20,17 @@ use crate::model::control::by_operator;
 use crate::model::request::{Basis, Request};
 use crate::model::resource::{PerResource, Resource};
 use crate::model::sample::{Mark, Outcome, Sample, Stage};
+use crate::model::selection::JobAdvice;
+use crate::model::task::TaskKey;
 use crate::model::update::Update;
 use crate::policy::{Abstention, Trail};
 use crate::records::sources::time_requests::TimeRequest;
 use crate::window::Jobs;
 
 pub struct TaskReport {
+    /// With what it borrows from its kin.
     update: Update,
+    borrowing: Option<JobAdvice>,
     request: Request,
     jobs: Jobs,
     measured: PerResource<Measured>,
@@ -33,15 +40,20 @@ pub struct TaskReport {
 }
 
 impl TaskReport {
-    pub fn new(task: &TaskCopy) -> Self {
+    pub fn new(task: &TaskCopy, update_of_family: impl Fn(&TaskKey) -> Option<Update>) -> Self {
         let mut trail = Trail::recording();
-        let Assessment { jobs, advice, update } = task.assess(&mut trail);
+        let Assessment { jobs, advice, mut update } = task.assess(&mut trail);
+        let borrowing = with_borrowed_parts(&update, update_of_family).filter(|_| task.effects.excluded.is_none());
+        if let Some(borrowing) = &borrowing {
+            update.sizes = borrowing.update.sizes.clone();
+        }
         let mut abstentions = PerResource::default();
         advice.parts.abstentions().for_each(|(resource, why)| abstentions[resource] = Some(why));
         let measured = PerResource::from_fn(|resource| Measured::of(resource, &jobs));
         Self {
             request: Request::of(&update),
             update,
+            borrowing,
             jobs,
             measured,
             abstentions,
@@ -51,21 +63,32 @@ impl TaskReport {
     }
 
     pub fn document(&self, time: &TimeRequest) -> Document {
-        let mut blocks = self.overview();
-        blocks.push(Block::Heading("How each value was found".into()));
-        blocks.push(Block::Panels(self.steps()));
+        let mut blocks = self.overview(self.panels());
+        blocks.extend(self.segment_blocks());
+        let steps = self.steps();
+        if !steps.is_empty() {
+            blocks.extend([Block::Heading("How each value was found".into()), Block::Panels(steps)]);
+        }
         blocks.extend(self.left_out());
         let mut document = Document::new(self.update.key().to_string(), blocks);
         document.blocks.extend(self.lines_to_paste(time));
         document
     }
 
+    /// For a report on many tasks: only what has a plot.
+    pub fn in_brief(&self) -> Vec<Block> {
+        let mut panels = self.panels();
+        panels.retain(|panel| matches!(panel.blocks.first(), Some(Block::Plot(_))));
+        self.overview(panels).into_iter().chain(self.segment_blocks()).collect()
+    }
+
     /// The answer, and the jobs that it rests on.
-    pub fn overview(&self) -> Vec<Block> {
-        let mut blocks = vec![Block::Answer(self.answer())];
+    fn overview(&self, panels: Vec<Panel>) -> Vec<Block> {
+        let answer = self.segments_notice().into_iter().chain([self.answer()]).collect::<Vec<_>>().join(" ");
+        let mut blocks = vec![Block::Answer(answer)];
         blocks.extend(self.warnings().into_iter().map(Block::Warning));
         blocks.push(Block::Note(self.counts()));
-        blocks.push(Block::Panels(self.panels()));
+        blocks.push(Block::Panels(panels));
         blocks
     }
 
@@ -140,6 +163,7 @@ impl TaskReport {
             (ended_as(Outcome::DiskKilled), "killed for disk"),
             (finished.iter().filter(|job| job.stage == Stage::Held).count(), "held"),
             (self.jobs.running.len(), "still running"),
+            (finished.iter().filter(|job| job.num_lost_attempts > 0).count(), "of all these run again after a limit"),
         ];
         let counts: Vec<String> = counts
             .iter()

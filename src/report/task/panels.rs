@@ -115,7 +115,7 @@ impl TaskReport {
         // Labels mostly stand left of their lines, so in this order no line crosses one.
         markers.sort_by_key(|marker| std::cmp::Reverse(marker.at));
         let measured = &self.measured[resource];
-        let (succeeded, stopped) = (measured.succeeded.clone(), measured.stopped.clone());
+        let (succeeded, stopped) = (measured.succeeded.clone(), [measured.stopped.as_slice(), &measured.lost].concat());
         Plot::Histogram(Histogram { unit: resource.entry().unit, succeeded, stopped, markers })
     }
 }

@@ -44,6 +44,7 @@ pub(super) fn what_to_change(asks: &[(String, &Ask)]) -> Block {
     let panel = |(title, ask): &(String, &Ask)| {
         let mut blocks = vec![Block::Note(grounds(&ask.totals))];
         blocks.extend(changes::sentences(&ask.request).map(Block::Paragraph));
+        blocks.extend(ask.caveat.map(|caveat| Block::Note(caveat.into())));
         let memory = ask.request.amounts[Resource::Memory].filter(|_| !ask.request.changes(Resource::Memory));
         blocks.extend(memory.map(|memory| match memory.basis {
             Basis::Advised => Block::Note("The memory stays: the largest jobs need it.".into()),

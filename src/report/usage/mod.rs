@@ -18,7 +18,9 @@ use self::totals::Totals;
 use crate::engine::view::EngineView;
 use crate::model::request::Request;
 use crate::model::task::TaskKey;
+use crate::model::update::Update;
 use crate::policy::Trail;
+use crate::report::task::with_borrowed_parts;
 
 /// So that memory follows the tasks and not the jobs, advice rests on this many of a task's newest.
 pub const MAX_JOBS_FOR_ADVICE: usize = 2000;
@@ -56,6 +58,7 @@ struct Ask {
     key: TaskKey,
     totals: Totals,
     request: Request,
+    caveat: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -101,9 +104,17 @@ impl Row {
         tasks.sort_by(|(_, a), (_, b)| a.worse_first(b));
         let most_stopped = (0..tasks.len()).rev().max_by_key(|index| tasks[*index].1.num_stopped()).unwrap_or(0);
         tasks[..=most_stopped].rotate_right(1);
+        let update_of = |key: &TaskKey| Some(engine.task(key, None).found()?.assess(&mut Trail::default()).update);
         let ask = |(key, totals): (&TaskKey, Totals)| {
-            let request = Request::of(&engine.task(key, None).found()?.assess(&mut Trail::default()).update);
-            request.changes_anything().then(|| Ask { key: key.clone(), totals, request })
+            let own = update_of(key)?;
+            let borrowed = with_borrowed_parts(&own, update_of).map(|advice| advice.update.sizes);
+            let caveat = match (&borrowed, own.segments.is_empty()) {
+                (_, false) => Some("Some of its jobs, by request or input size, have other values: explain the task."),
+                (Some(_), true) => Some("Some of this is borrowed from its kin."),
+                (None, true) => None,
+            };
+            let request = Request::of(&Update { sizes: borrowed.unwrap_or_else(|| own.sizes.clone()), ..own });
+            request.changes_anything().then(|| Ask { key: key.clone(), totals, request, caveat })
         };
         Self {
             name: name.map(str::to_owned),

@@ -13,7 +13,7 @@ use crate::report::html;
 use crate::report::wording::{self, capitalised, count, listed, number, share, whole};
 
 const METHOD: &str = "An arrow leads from what jobs request to what is advised, and a row's values can be requested together. \
-    A value alone has no advice yet; the task's page says why. Unused is what successful jobs requested less what they used. \
+    A value alone has no advice of its own yet; the task's page says why, and what it borrows. Unused is what successful jobs requested less what they used. \
     A GB-hour is 1,024 MB, reserved for one hour. A dash is a value that the records do not give.";
 
 pub fn render(listing: &Listing, search: &Search) -> String {

@@ -12,7 +12,7 @@ use super::search::Search;
 use crate::engine::ShardId;
 use crate::engine::summary::Summary;
 use crate::engine::view::EngineView;
-use crate::model::task::TaskKey;
+use crate::model::task::{System, TaskKey};
 use crate::model::update::Update;
 use crate::policy::Trail;
 use crate::runtime::clock;
@@ -70,7 +70,9 @@ impl Snapshot {
         let mut matching: Vec<&(TaskKey, Summary)> =
             self.tasks.iter().filter(|(key, _)| is_wanted(key.as_str())).collect();
         let mut listing = Listing { matched: matching.len(), partitions: self.shards.clone(), ..Listing::default() };
-        matching.iter().for_each(|(_, summary)| listing.totals.add(summary));
+        // A family's jobs are its members' too, and must not count twice.
+        let tasks = matching.iter().filter(|(key, _)| key.system() != System::Family);
+        tasks.for_each(|(_, summary)| listing.totals.add(summary));
         if matching.len() > num_rows {
             matching
                 .select_nth_unstable_by(num_rows, |a, b| search.sort.order(Rank::of(&a.0, &a.1), Rank::of(&b.0, &b.1)));

@@ -45,6 +45,14 @@ fn the_list_is_merged_from_two_replicas_and_says_when_one_is_away() {
         });
     }
 
+    pipeline.run(&["freeze", "generic/t149"]);
+    for replica in &replicas {
+        wait_until("the freeze to show", || {
+            replica.get("/").1.contains(">generic/t149</a> <small>frozen")
+                && replica.get("/task?key=generic/t149").1.contains("This task is frozen")
+        });
+    }
+
     replicas[1].signal(Signal::SIGSTOP);
     let (status, page) = replicas[0].get("/");
     assert!(status == 200 && page.contains(MISSING) && page.contains("generic/t"), "{page}");

@@ -90,6 +90,23 @@ pub fn draft<'a>(
     Ok(draft)
 }
 
+/// What a job asks for, which is known before it has run.
+pub fn draft_of_requests<'a>(
+    ad: &Record<'a>,
+    source: Source,
+    system: System,
+    time_requests: &[TimeSlots],
+) -> Draft<'a> {
+    let mut draft = Draft { input_size: ad.number(TransferInputSizeMB), ..Draft::default() };
+    set_identity(&mut draft, ad);
+    requests::set_cores(&mut draft, ad, source);
+    times::set_request(&mut draft, ad, system, time_requests);
+    requests::set_memory(&mut draft, ad);
+    requests::set_disk(&mut draft, ad);
+    draft.mark_if(Mark::OptedOut, ad.truth(JobSizerOptOut) == Ok(Some(true)));
+    draft
+}
+
 fn set_identity<'a>(draft: &mut Draft<'a>, ad: &Record<'a>) {
     let local_id = || Some(format!("{}.{}", ad.finite(ClusterId)?, ad.finite(ProcId)?));
     // `schedd#cluster.proc#date`

@@ -1,0 +1,38 @@
+//! Whose evidence borrowed advice is.
+
+use crate::model::kin::{KinFamily, Relation};
+use crate::model::resource::{PerResource, Resource};
+use crate::model::selection::{JobAdvice, JobFacts, advice_for_job};
+use crate::model::task::TaskKey;
+use crate::model::update::Update;
+use crate::report::wording::with_separators;
+
+/// The advice for a job with the task's own request, if some of it is its kin's.
+pub fn with_borrowed_parts(
+    update: &Update,
+    update_of_family: impl Fn(&TaskKey) -> Option<Update>,
+) -> Option<JobAdvice> {
+    let key = update.key();
+    let job = JobFacts { task: &key, family: None, requested: update.requested, input_size: None };
+    let advice =
+        advice_for_job(&job, |wanted| if *wanted == key { Some(update.clone()) } else { update_of_family(wanted) });
+    advice.ok().filter(|advice| advice.lenders != PerResource::default())
+}
+
+/// `None` for a part that is the task's own.
+pub fn borrowed_reason(advice: &JobAdvice, resource: Resource) -> Option<String> {
+    let lender = advice.lenders[resource].as_ref()?;
+    let reason = advice.update.reasons.of(resource);
+    let theirs = reason.strip_prefix(&format!("borrowed from {lender}: ")).unwrap_or(reason);
+    Some(format!("borrowed from {}, for want of enough jobs of its own: {}", in_words(lender), with_separators(theirs)))
+}
+
+fn in_words(family: &TaskKey) -> String {
+    match KinFamily::of(family.as_str()) {
+        Some(KinFamily { relation: Relation::Near, pattern, .. }) => {
+            format!("its kin, the tasks named {} with any number for #", pattern.replace('%', "#"))
+        }
+        Some(KinFamily { relation: Relation::Far, pattern, .. }) => format!("its kin, all the tasks of {pattern}"),
+        None => format!("the family {}", family.task()),
+    }
+}
