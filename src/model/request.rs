@@ -113,7 +113,10 @@ fn amount_on_own_cores(update: &Update, resource: Resource) -> Option<Amount> {
     let advised = match resource {
         Resource::WallTime => update.sizes.wall_time.map(|wall| wall.estimated_minutes),
         Resource::Cores => None,
-        Resource::Memory | Resource::Disk => single_mb(update.sizes.space(resource), submitted),
+        Resource::Memory => single_mb(update.sizes.space(resource), submitted),
+        // Disk is not retried, so a few jobs are too few to replace the site's default.
+        Resource::Disk if submitted.is_none() => update.sizes.disk.as_ref().and_then(|disk| disk.request_mb),
+        Resource::Disk => single_mb(update.sizes.space(resource), submitted),
     };
     let (jobs, num_killed) = (update.jobs, update.jobs.num_kills(resource));
     let num_ended = jobs.succeeded + jobs.failed + jobs.memory_killed + jobs.time_killed + jobs.disk_killed;

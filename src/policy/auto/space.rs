@@ -52,7 +52,7 @@ pub fn advise(
     trail.note(
         resource,
         format_args!(
-            "{}, {} that each count as {KILL_RAISE} times what was allowed, and {} that used more without succeeding",
+            "{}, {} (each counts as {KILL_RAISE} times what was allowed), and {} that used more without succeeding",
             counted(num_peaks, "peak"),
             counted(num_killed, "kill"),
             counted(num_bounds, "job"),
@@ -140,9 +140,18 @@ impl Estimator<'_> {
         let high = at(&mut covers, 995).max(of_recent);
         let highest = at(&mut covers, 999).max(high);
         let (resource, percent) = (self.resource, 100.0 * REQUEST_PADDING);
-        let step =
-            format_args!("99.5% of jobs need at most {} MB and 99.9% at most {} MB", high.peak_mb, highest.peak_mb);
-        trail.note(resource, step);
+        // A killed job can ask for the most without having the largest peak.
+        let peak_within = |limit: Cover| {
+            covers.iter().filter(|cover| cover.asked_mb <= limit.asked_mb).map(|cover| cover.peak_mb).max().unwrap_or(0)
+        };
+        trail.note(
+            resource,
+            format_args!(
+                "99.5% of jobs need at most {} MB and 99.9% at most {} MB",
+                peak_within(high),
+                peak_within(highest)
+            ),
+        );
         let (high_mb, highest_mb) = (high.asked_mb, highest.asked_mb);
         trail.note(
             resource,

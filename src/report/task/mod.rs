@@ -163,7 +163,6 @@ impl TaskReport {
             (ended_as(Outcome::DiskKilled), "killed for disk"),
             (finished.iter().filter(|job| job.stage == Stage::Held).count(), "held"),
             (self.jobs.running.len(), "still running"),
-            (finished.iter().filter(|job| job.num_lost_attempts > 0).count(), "of all these run again after a limit"),
         ];
         let counts: Vec<String> = counts
             .iter()
@@ -171,8 +170,14 @@ impl TaskReport {
             .map(|(count, what)| format!("{} {what}", whole(*count)))
             .collect();
         let which = if self.jobs.reserve.is_empty() { "Jobs" } else { "The newest jobs," };
+        let retried = match finished.iter().filter(|job| job.num_lost_attempts > 0).count() {
+            0 => String::new(),
+            num_jobs => {
+                format!(" {} {} stopped at a limit and run again.", count(num_jobs, "job"), was_or_were(num_jobs))
+            }
+        };
         format!(
-            "{which} {}: {}. Policy {}.",
+            "{which} {}: {}.{retried} Policy {}.",
             wording::period(first.end_s, last.end_s),
             listed(&counts),
             self.update.policy
