@@ -11,6 +11,11 @@ impl Trail {
         Self(Some(Vec::new()))
     }
 
+    /// For a step whose figures take time to work out.
+    pub(super) fn is_recording(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub fn steps(&self, wanted: Resource) -> impl Iterator<Item = &str> {
         self.0.iter().flatten().filter(move |(resource, _)| *resource == wanted).map(|(_, step)| step.as_str())
     }

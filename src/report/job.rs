@@ -97,7 +97,7 @@ impl JobReport {
         let advised = match (&self.advice, request.and_then(changes::sentences)) {
             (Err(why), _) => format!("There is no advice for it: {why}."),
             _ if self.asks_for_more() => "There is no advice for it: it asks for more than the jobs that the advice is from, and may have a reason.".into(),
-            (Ok(_), Some(sentences)) => format!("The advice for such a job: {sentences}"),
+            (Ok(_), Some(sentences)) => format!("For such a job, the advice is this. {sentences}"),
             (Ok(_), None) => "The advice would not change it.".into(),
         };
         format!("{given} {advised}")

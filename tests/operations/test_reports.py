@@ -11,6 +11,16 @@ LONG_NAME = "an_unbroken_name_" * 8
 def history(tmp_path_factory):
     more = {"cores": 4, "cpu_s": 1200, "peak_disk_mb": 500, "req_disk_mb": 2_000_000}
     jobs = [generic_job(LONG_NAME, number, owner="a", **more) for number in range(600)]
+    jobs += [
+        generic_job(
+            "follows",
+            number,
+            owner="b",
+            input_mb=10 * (1 + number % 50),
+            peak_mem_mb=60 * (1 + number % 50),
+        )
+        for number in range(400)
+    ]
     jobs += [generic_job("grows", number, owner=LONG_NAME, **more) for number in range(300)]
     jobs += [
         generic_job("grows", 320, owner=LONG_NAME, wall_s=3000, peak_mem_mb=3000),

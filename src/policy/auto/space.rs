@@ -144,14 +144,10 @@ impl Estimator<'_> {
         let peak_within = |limit: Cover| {
             covers.iter().filter(|cover| cover.asked_mb <= limit.asked_mb).map(|cover| cover.peak_mb).max().unwrap_or(0)
         };
-        trail.note(
-            resource,
-            format_args!(
-                "99.5% of jobs need at most {} MB and 99.9% at most {} MB",
-                peak_within(high),
-                peak_within(highest)
-            ),
-        );
+        if trail.is_recording() {
+            let (most_mb, all_mb) = (peak_within(high), peak_within(highest));
+            trail.note(resource, format_args!("99.5% of jobs need at most {most_mb} MB and 99.9% at most {all_mb} MB"));
+        }
         let (high_mb, highest_mb) = (high.asked_mb, highest.asked_mb);
         trail.note(
             resource,

@@ -2,7 +2,7 @@
 
 use maud::{Markup, Render, html};
 
-use super::axes::{Axes, BOTTOM, TOP, Tick, WIDTH, to_tenths};
+use super::axes::{Axes, BOTTOM, TOP, Tick, to_tenths};
 use super::{Bin, Efficiency, Histogram, Plot, Trend};
 use crate::model::scaling::efficiency;
 use crate::report::wording::{count, number};
@@ -27,6 +27,7 @@ pub fn legend(row: u8, class: &str, label: &str) -> Markup {
 impl Render for Histogram {
     fn render(&self) -> Markup {
         const FINEST_BINS: f64 = 90.0;
+        const ROOM_FOR_A_LABEL: f64 = 145.0;
         /// One job among thousands must still show.
         const LEAST_HEIGHT: f64 = 2.0;
         let Some((low, high)) = self.range() else { return html! {} };
@@ -58,7 +59,7 @@ impl Render for Histogram {
             @for (row, marker) in self.markers.iter().enumerate() {
                 @let (x, y) = (axes.x(x_max.min(marker.at.into())), 12.0 + 15.0 * row as f64);
                 @let is_beyond = f64::from(marker.at) > x_max;
-                @let (text_x, anchor) = if x < WIDTH * 0.6 { (x + 5.0, "start") } else { (x - 5.0, "end") };
+                @let (text_x, anchor) = if x < ROOM_FOR_A_LABEL { (x + 5.0, "start") } else { (x - 5.0, "end") };
                 g class=(marker.class) {
                     @if !is_beyond { line x1=(x) x2=(x) y1=(y - 9.0) y2=(BOTTOM) {} }
                     text x=(text_x) y=(y) text-anchor=(anchor) { (marker.label) " " (number(marker.at)) @if is_beyond { " →" } }

@@ -20,7 +20,7 @@ impl TaskReport {
         let segments = &self.update.segments;
         let cause = match segments.iter().any(|segment| segment.input_size.is_some()) {
             true => "Needs follow the input, so each size has its own values, below. For a job of unknown input",
-            false => "Jobs of different requests have their own values, below. For the largest request",
+            false => "Jobs with other requests have their own values, below. For this request",
         };
         (!segments.is_empty()).then(|| format!("{cause}:"))
     }
