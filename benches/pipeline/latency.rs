@@ -1,4 +1,5 @@
-//! From sending a record to reading the update that it causes, under a steady load.
+//! From sending a record to reading the update that it causes, under a steady load, while eight
+//! clients fetch the status page without pause.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ use crate::{Results, clients, service};
 
 const RECORDS_A_SECOND: u64 = 5000;
 const DURATION_S: u64 = 30;
+const NUM_BROWSERS: usize = 8;
 const NUM_BUSY_TASKS: u64 = 1000;
 /// One record in this many is a probe: the fifth job of a task, which brings its first advice.
 const PROBE_EVERY: u64 = 100;
@@ -41,7 +43,15 @@ pub fn measure(cluster: &Cluster, results: &mut Results) -> Result<()> {
         let task = if index % PROBE_EVERY == 0 { NUM_BUSY_TASKS + index / PROBE_EVERY } else { index % NUM_BUSY_TASKS };
         workload.ad(task, 4 * NUM_PROBES + index)
     });
-    clients::send(cluster, &input, records)?;
+    let browse = || {
+        while start.elapsed().as_secs() < DURATION_S {
+            service.get("/");
+        }
+    };
+    std::thread::scope(|scope| {
+        (0..NUM_BROWSERS).for_each(|_| drop(scope.spawn(browse)));
+        clients::send(cluster, &input, records)
+    })?;
 
     let first_seen = watcher.join().expect("the watcher does not panic");
     let seen = |probe: u64| first_seen.get(format!("wmagent/{}", task_name(NUM_BUSY_TASKS + probe)).as_bytes());

@@ -1,6 +1,6 @@
 //! jobsizer against its peers, in one run. `docs/performance.md` has the method and the figures.
 //!
-//! `cargo bench --bench pipeline -- [throughput] [latency] [scale] [files]`
+//! `cargo bench --bench pipeline -- [throughput] [latency] [snapshots] [scale] [files]`
 
 mod clients;
 mod cost;
@@ -11,6 +11,7 @@ mod harness;
 mod latency;
 mod scale;
 mod service;
+mod snapshots;
 mod throughput;
 mod workload;
 
@@ -53,8 +54,12 @@ fn main() -> Result<ExitCode> {
     if is_wanted("files") {
         files::measure(&mut results)?;
     }
-    let parts: [(&str, Part); 3] =
-        [("throughput", throughput::measure), ("latency", latency::measure), ("scale", scale::measure)];
+    let parts: [(&str, Part); 4] = [
+        ("throughput", throughput::measure),
+        ("latency", latency::measure),
+        ("snapshots", snapshots::measure),
+        ("scale", scale::measure),
+    ];
     if parts.iter().any(|(name, _)| is_wanted(name)) {
         let cluster = Cluster::start(&[("KAFKA_JVM_OPTIONS", "-Xmx2g -XX:+UseParallelGC")]);
         parts

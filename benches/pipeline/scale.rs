@@ -28,29 +28,18 @@ pub fn measure(cluster: &Cluster, results: &mut Results) -> Result<()> {
         ensure!(first.get(path).0 == 200, "{path} failed");
         results.note(&format!("{what} with 1,000,000 tasks, in seconds"), start.elapsed().as_secs_f64());
     }
-    let observation_bytes: u64 = walkdir::WalkDir::new(&cluster.dir)
-        .into_iter()
-        .flatten()
-        .filter(|entry| {
-            entry.path().to_string_lossy().contains("scale.observations")
-                && entry.path().extension() == Some("log".as_ref())
-        })
-        .filter_map(|entry| Some(entry.metadata().ok()?.len()))
-        .sum();
-    results.note("bytes on the broker's disk for an observation", observation_bytes as f64 / NUM_RECORDS as f64);
+    let num_observations = first.metric("jobsizer_observations_written_total");
+    results.note("observations for each job, with its kin", num_observations / NUM_RECORDS as f64);
+    let bytes = service::observation_bytes(&pipeline) as f64;
+    results.note("bytes on the broker's disk for an observation", bytes / num_observations);
     first.stop();
 
-    let start = Instant::now();
-    let second = pipeline.spawn(&["run"]);
-    service::wait_for_count("ready replicas", 1, || second.metric("jobsizer_ready") as u64);
-    results.target(
-        "replay, from start to ready, in observations a second",
-        NUM_RECORDS as f64 / start.elapsed().as_secs_f64(),
-        500_000.0..,
-    );
-    service::wait_until_done(&second, NUM_RECORDS);
+    let (second, seconds) = service::replay(&pipeline);
+    results.target("replay, from start to ready, in observations a second", num_observations / seconds, 500_000.0..);
+    service::wait_until_done(&second, 0);
     ensure!(
-        second.metric("jobsizer_samples") == NUM_RECORDS as f64
+        second.metric("jobsizer_tasks") == NUM_TASKS as f64
+            && second.metric("jobsizer_samples") >= NUM_RECORDS as f64
             && service::num_succeeded(&second, "generic", &task_name(0)) == Some(JOBS_A_TASK),
         "jobs were lost"
     );

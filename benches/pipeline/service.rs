@@ -1,5 +1,6 @@
 //! `jobsizer run`, with its default settings, on topics named after one measurement.
 
+use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -38,10 +39,32 @@ pub fn wait_for_count(what: &str, wanted: u64, mut count: impl FnMut() -> u64) {
 
 /// Returns once all the records are in their windows, and a whole pass has published nothing.
 pub fn wait_until_done(service: &Process, num_records: u64) {
-    wait_for_count("observations", num_records, || service.metric("jobsizer_observations_read_total") as u64);
+    wait_for_count("records", num_records, || service.metric("jobsizer_records_total") as u64);
+    let num_written = service.metric("jobsizer_observations_written_total") as u64;
+    wait_for_count("observations", num_written, || service.metric("jobsizer_observations_read_total") as u64);
     wait_until("the last update", || {
         let before = service.metric("jobsizer_updates_total");
         sleep(Duration::from_secs(2));
         service.metric("jobsizer_updates_total") == before
     });
+}
+
+/// Starts the service again, and returns it with the seconds that it took to be ready.
+pub fn replay(pipeline: &Pipeline) -> (Process, f64) {
+    let start = Instant::now();
+    let service = pipeline.spawn(&["run"]);
+    while service.metric("jobsizer_ready") == 0.0 {
+        assert!(start.elapsed() < 5 * DEADLINE, "the replay does not end");
+        sleep(ASK_EVERY / 5);
+    }
+    (service, start.elapsed().as_secs_f64())
+}
+
+/// What the observation topic takes on the broker's disk.
+pub fn observation_bytes(pipeline: &Pipeline) -> u64 {
+    let files = walkdir::WalkDir::new(&pipeline.cluster.dir).into_iter().flatten();
+    let is_segment = |path: &Path| {
+        path.to_string_lossy().contains(&pipeline.topic("observations")) && path.extension() == Some("log".as_ref())
+    };
+    files.filter(|file| is_segment(file.path())).filter_map(|file| Some(file.metadata().ok()?.len())).sum()
 }

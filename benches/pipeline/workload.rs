@@ -59,6 +59,21 @@ impl Workload {
         )
     }
 
+    /// A job that runs for a little over four hours, as it is seen after `age_s`, or at its end.
+    pub fn long_job(&self, task: u64, job: u64, age_s: Option<u64>) -> String {
+        const WALL_S: u64 = 15_000;
+        let (start_s, seen_s) = (self.first_end_s - WALL_S + job / 20, age_s.unwrap_or(WALL_S));
+        format!(
+            r#"{{"GlobalJobId":"schedd.example.org#{job}.0#1","WMAgent_SubTaskName":"{}","JobStatus":{},"ExitCode":0,"NumJobStarts":1,"JobCurrentStartDate":{start_s},"{}":{},"RemoteUserCpu":{},"ResidentSetSize_RAW":{},"RequestCpus":4,"RequestMemory":8000,"MaxWallTimeMins":1200,"RemoteWallClockTime":{seen_s}}}"#,
+            task_name(task),
+            if age_s.is_some() { 2 } else { 4 },
+            if age_s.is_some() { "ServerTime" } else { "CompletionDate" },
+            start_s + seen_s,
+            seen_s * 3,
+            (2000 + job % 1000 + seen_s / 15) * 1024
+        )
+    }
+
     fn draw(&mut self, job: u64) -> (u64, u64, u64) {
         (self.first_end_s + job / 250, self.rng.random_range(300..600), self.rng.random_range(3000..4000))
     }

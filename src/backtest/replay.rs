@@ -11,7 +11,7 @@ use super::history::{History, TaskHistory};
 use super::{Decided, Decision};
 use crate::engine::settings::EngineSettings;
 use crate::engine::{Delivery, Engine};
-use crate::model::kin::KinFamily;
+use crate::model::kin::is_kin;
 use crate::model::resource::Resource;
 use crate::model::rounding::ceil_u32;
 use crate::model::sample::{Mark, Outcome, Sample, Stage};
@@ -136,8 +136,7 @@ impl<'h> Replay<'h> {
 
     fn update_of(&mut self, key: &TaskKey) -> Option<Rc<Update>> {
         let (standing, engine) = (self.standing.get_mut(key)?, self.engine.view());
-        let is_kin = KinFamily::of(key.as_str()).is_some();
-        let jobs_per_new_record = if is_kin { KIN_JOBS_PER_NEW_RECORD } else { TASK_JOBS_PER_NEW_RECORD };
+        let jobs_per_new_record = if is_kin(key.as_str()) { KIN_JOBS_PER_NEW_RECORD } else { TASK_JOBS_PER_NEW_RECORD };
         if standing.num_new_records * jobs_per_new_record > standing.num_jobs
             || standing.awaited.iter().any(|awaited| engine.has_reached(key, *awaited))
         {

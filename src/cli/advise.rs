@@ -6,8 +6,7 @@ use rayon::prelude::*;
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::files;
-use crate::model::kin::KinFamily;
-use crate::model::task::TaskKey;
+use crate::model::kin::is_kin;
 use crate::policy::Trail;
 use crate::policy::settings::PolicyName;
 
@@ -36,8 +35,7 @@ impl Args {
         let mut engine = Engine::whole(&config.engine());
         let summary = files::fill(&mut engine, &self.files, &config.reader()?, |_| true)?;
         let mut keys: Vec<_> = engine.view().tasks().map(|task| task.key).collect();
-        let is_kin = |key: &TaskKey| KinFamily::of(key.as_str()).is_some();
-        keys.sort_unstable_by_key(|key| (is_kin(key), *key));
+        keys.sort_unstable_by_key(|key| (is_kin(key.as_str()), *key));
         for keys in keys.chunks(if self.json { TASKS_AT_ONCE } else { usize::MAX }) {
             let tasks = keys.par_iter().filter_map(|key| engine.view().task(key, None).found());
             let updates = tasks.map(|task| task.assess(&mut Trail::default()).update);

@@ -7,7 +7,7 @@ use super::controls::Effects;
 use super::settings::EngineSettings;
 use super::statistics;
 use crate::model::control::{Pin, by_operator};
-use crate::model::kin::KinFamily;
+use crate::model::kin::{KinFamily, is_kin};
 use crate::model::resource::Resource;
 use crate::model::sizes::{Cores, Space, WallTime};
 use crate::model::task::TaskKey;
@@ -57,7 +57,7 @@ impl Advisor {
     }
 
     pub fn limits_of(&self, key: &str) -> &WindowConfig {
-        if KinFamily::of(key).is_some() { &self.kin_limits } else { &self.limits }
+        if is_kin(key) { &self.kin_limits } else { &self.limits }
     }
 
     pub fn assess(&self, task: TaskInputs, trail: &mut Trail) -> Assessment {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use wildmatch::WildMatch;
 
 use crate::model::control::{Control, Directive, Pin, matches};
-use crate::model::kin::KinFamily;
+use crate::model::kin::{KinFamily, is_kin};
 use crate::model::task::TaskKey;
 use crate::model::values::NameHash;
 use crate::window::Filter;
@@ -43,9 +43,8 @@ impl Scope {
 
     /// Whether a change of the control can change what is published under `key`.
     pub fn bears_on(&self, key: &TaskKey) -> bool {
-        let is_kin = || KinFamily::of(key.as_str()).is_some();
         self.contains(key)
-            || matches!(self, Self::Matching(pattern) if is_kin() && self.splits(key, &pattern.pattern()))
+            || matches!(self, Self::Matching(pattern) if is_kin(key.as_str()) && self.splits(key, &pattern.pattern()))
     }
 }
 

@@ -32,10 +32,15 @@ pub use self::publishing::Publication;
 use self::settings::EngineSettings;
 use self::shard::Shard;
 use crate::model::control::Control;
+use crate::model::kin::is_kin;
 use crate::model::sample::{Sample, Stage};
 use crate::model::task::{System, TaskKey};
 use crate::window::watermark::Tick;
 use crate::window::{Arrival, Insertion, eviction};
+
+/// The limit on families of kin is this share of `window.max_tasks`, and no less than this.
+const TASKS_A_KIN_FAMILY: usize = 10;
+const MIN_KIN_FAMILIES: usize = 10_000;
 
 pub type ShardId = i32;
 
@@ -73,7 +78,9 @@ pub struct Engine {
     /// The tasks of the current pass that are still to be evaluated.
     due: VecDeque<(ShardId, TaskKey)>,
     last_publication_number: u64,
+    /// Those that have jobs.
     num_tasks: usize,
+    num_kin_families: usize,
     num_samples: usize,
     facts: Vec<Fact>,
 }
@@ -93,6 +100,7 @@ impl Engine {
             due: VecDeque::new(),
             last_publication_number,
             num_tasks: 0,
+            num_kin_families: 0,
             num_samples: 0,
             facts: Vec::new(),
         }
@@ -122,7 +130,7 @@ impl Engine {
         self.due.retain(|(shard_id, _)| *shard_id != id);
         let Some(shard) = self.shards.remove(&id) else { return };
         for task in shard.tasks_with_jobs() {
-            self.num_tasks -= 1;
+            *self.count_of(is_kin(task.key.as_str())) -= 1;
             self.num_samples -= task.window.num_samples();
         }
     }
@@ -132,7 +140,10 @@ impl Engine {
         let (task, queue) = shard.task_or_new(key).ok_or(Refusal::NotATaskKey)?;
         let (num_before, is_new_task) = (task.window.num_samples(), !task.has_jobs());
         let limits = self.advisor.limits_of(key);
-        task.add_to_sums(&sample, limits);
+        let is_family = key.starts_with(<&str>::from(System::Family));
+        if !is_family {
+            task.add_to_sums(&sample, limits);
+        }
         let Insertion { arrival, obsolete_snapshot } = task.window.insert(sample, limits);
         self.num_samples = self.num_samples + task.window.num_samples() - num_before;
         if arrival != Arrival::Repeated {
@@ -140,7 +151,6 @@ impl Engine {
             task.enqueue_at_its_pace(queue);
             if let Delivery::Fresh { written_at_ms } = delivery {
                 task.changed_at_ms.get_or_insert(written_at_ms);
-                let is_family = key.starts_with(<&str>::from(System::Family));
                 if arrival == Arrival::New && sample.stage != Stage::Running && !is_family {
                     self.facts.extend(Fact::of_ended_run(&sample, &task.window));
                 }
@@ -150,8 +160,8 @@ impl Engine {
             self.facts.push(Fact::SnapshotObsolete { key: task.key.clone(), snapshot });
         }
         if is_new_task {
-            self.num_tasks += 1;
-            self.evict_if_full();
+            *self.count_of(is_kin(key)) += 1;
+            self.evict_if_full(is_kin(key));
         }
         Ok(arrival)
     }
@@ -210,17 +220,25 @@ impl Engine {
         }
     }
 
-    fn evict_if_full(&mut self) {
+    fn count_of(&mut self, kin: bool) -> &mut usize {
+        if kin { &mut self.num_kin_families } else { &mut self.num_tasks }
+    }
+
+    /// Families of kin have a limit of their own, so that they never push a task out.
+    fn evict_if_full(&mut self, kin: bool) {
         let max_tasks = self.advisor.limits.max_tasks;
-        if self.num_tasks <= max_tasks {
+        let limit = if kin { (max_tasks / TASKS_A_KIN_FAMILY).max(MIN_KIN_FAMILIES) } else { max_tasks };
+        if *self.count_of(kin) <= limit {
             return;
         }
-        let windows = self
-            .shards
-            .iter()
-            .flat_map(|(id, shard)| shard.tasks_with_jobs().map(|task| ((*id, task.key.clone()), &task.window)));
-        let evicted = eviction::to_evict(windows, max_tasks);
-        self.facts.push(Fact::TasksEvicted(evicted.len()));
+        let windows = self.shards.iter().flat_map(|(id, shard)| {
+            let alike = shard.tasks_with_jobs().filter(|task| is_kin(task.key.as_str()) == kin);
+            alike.map(|task| ((*id, task.key.clone()), &task.window))
+        });
+        let evicted = eviction::to_evict(windows, limit);
+        if !kin {
+            self.facts.push(Fact::TasksEvicted(evicted.len()));
+        }
         for (id, key) in evicted {
             self.forget_jobs(id, &key);
         }
@@ -230,6 +248,6 @@ impl Engine {
     fn forget_jobs(&mut self, id: ShardId, key: &TaskKey) {
         let shard = self.shards.get_mut(&id).expect("the caller found the task there");
         self.num_samples -= shard.forget_jobs(key);
-        self.num_tasks -= 1;
+        *self.count_of(is_kin(key.as_str())) -= 1;
     }
 }

@@ -333,3 +333,15 @@ fn a_job_that_is_seen_held_and_then_removed_is_one_kill() {
     };
     assert_eq!(bench.engine.take_facts().filter_map(was_seen).collect::<Vec<_>>(), [false, true]);
 }
+
+#[test]
+fn families_of_kin_take_no_tasks_place() {
+    let mut bench = Bench::new(|settings| settings.window.max_tasks = 1);
+    for key in [TASK, "family/near/generic/t-#", "family/far/generic/t"] {
+        bench.finish_jobs(key, 0..60, 600);
+    }
+    assert_eq!(
+        (bench.minutes(), bench.engine.view().num_tasks(), bench.engine.view().num_samples()),
+        (Some(15), 1, 180)
+    );
+}

@@ -64,6 +64,11 @@ impl<'k> KinFamily<'k> {
     }
 }
 
+/// Whether `system/task` is the key of a family of kin.
+pub fn is_kin(key: &str) -> bool {
+    KinFamily::of(key).is_some()
+}
+
 /// The families of a task's kin, nearest first.
 pub fn kin_of(task: &TaskKey) -> Vec<TaskKey> {
     let (system, name) = (task.system(), task.task());

@@ -17,6 +17,11 @@ final class JobAd {
     private String jobId;
     private String wmagentTask;
     private String crabTask;
+    private String owner;
+    private String group;
+    private double diskKib = Double.NaN;
+    private double requestDiskKib = Double.NaN;
+    private double inputMb = Double.NaN;
     private double status = Double.NaN;
     private double exitCode = Double.NaN;
     private double completionDate = Double.NaN;
@@ -65,6 +70,11 @@ final class JobAd {
             case "RequestCpus" -> requestCpus = number(parser);
             case "RequestMemory" -> requestMemory = number(parser);
             case "MaxWallTimeMins" -> maxWallMinutes = number(parser);
+            case "Owner" -> owner = text(parser);
+            case "AcctGroup" -> group = text(parser);
+            case "DiskUsage_RAW" -> diskKib = number(parser);
+            case "RequestDisk" -> requestDiskKib = number(parser);
+            case "TransferInputSizeMB" -> inputMb = number(parser);
             default -> { }
         }
     }
@@ -98,7 +108,11 @@ final class JobAd {
                 whole(residentKib / 1024),
                 whole(either(cpusProvisioned, requestCpus)),
                 whole(requestMemory),
-                whole(maxWallMinutes));
+                whole(maxWallMinutes),
+                whole(diskKib / 1024),
+                whole(requestDiskKib / 1024),
+                whole(inputMb),
+                owner + "/" + group);
     }
 
     private static double either(double preferred, double fallback) {

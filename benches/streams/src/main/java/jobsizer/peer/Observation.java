@@ -15,10 +15,14 @@ record Observation(
         int memoryMb,
         int cores,
         int requestedMemoryMb,
-        int requestedWallMinutes) {
+        int requestedWallMinutes,
+        int diskMb,
+        int requestedDiskMb,
+        int inputMb,
+        String account) {
 
     static final int UNKNOWN = -1;
-    private static final int FIXED_BYTES = 1 + Long.BYTES + 6 * Integer.BYTES;
+    private static final int FIXED_BYTES = 1 + Long.BYTES + 10 * Integer.BYTES;
 
     static Serde<Observation> serde() {
         return Serdes.serdeFrom((topic, value) -> value.encode(), (topic, bytes) -> decode(bytes));
@@ -26,7 +30,9 @@ record Observation(
 
     private byte[] encode() {
         byte[] id = jobId.getBytes(StandardCharsets.UTF_8);
-        return ByteBuffer.allocate(FIXED_BYTES + id.length)
+        byte[] accountBytes = account.getBytes(StandardCharsets.UTF_8);
+        return ByteBuffer.allocate(FIXED_BYTES + id.length + accountBytes.length)
+                .putInt(id.length)
                 .put((byte) (succeeded ? 1 : 0))
                 .putLong(endTime)
                 .putInt(wallSeconds)
@@ -35,14 +41,19 @@ record Observation(
                 .putInt(cores)
                 .putInt(requestedMemoryMb)
                 .putInt(requestedWallMinutes)
+                .putInt(diskMb)
+                .putInt(requestedDiskMb)
+                .putInt(inputMb)
                 .put(id)
+                .put(accountBytes)
                 .array();
     }
 
     private static Observation decode(byte[] bytes) {
         ByteBuffer in = ByteBuffer.wrap(bytes);
+        int idEnd = FIXED_BYTES + in.getInt();
         return new Observation(
-                new String(bytes, FIXED_BYTES, bytes.length - FIXED_BYTES, StandardCharsets.UTF_8),
+                new String(bytes, FIXED_BYTES, idEnd - FIXED_BYTES, StandardCharsets.UTF_8),
                 in.get() == 1,
                 in.getLong(),
                 in.getInt(),
@@ -50,6 +61,10 @@ record Observation(
                 in.getInt(),
                 in.getInt(),
                 in.getInt(),
-                in.getInt());
+                in.getInt(),
+                in.getInt(),
+                in.getInt(),
+                in.getInt(),
+                new String(bytes, idEnd, bytes.length - idEnd, StandardCharsets.UTF_8));
     }
 }
