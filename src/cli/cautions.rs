@@ -51,7 +51,7 @@ pub fn about_name(control: &Control, deployment: &Deployment) -> Option<String> 
     }
     let suggestion = nearest(given, &keys).map_or(String::new(), |key| format!("; the nearest is {key}"));
     Some(format!(
-        "no task that has had advice matches {given}{suggestion}. If that is a mistake, repeat it with --undo"
+        "no task that has had advice of its own matches {given}{suggestion}. If that is a mistake, repeat it with --undo"
     ))
 }
 
@@ -68,7 +68,7 @@ fn nearest<'k>(given: &str, keys: &'k [TaskKey]) -> Option<&'k TaskKey> {
 
 fn unapplied_parts(pin: &Pin, deployment: &Deployment) -> Vec<String> {
     let system = pin.task.system();
-    if !matches!(system, System::Htcondor | System::Crab | System::Wmagent) {
+    if !matches!(system, System::Htcondor | System::Crab | System::Wmagent | System::Family) {
         return vec![format!("no agent applies a pin to {system} jobs: it only changes the task's update")];
     }
     let config = &deployment.config;

@@ -14,7 +14,11 @@ use crate::kafka::tail::Tail;
 use crate::local::published::Change;
 use crate::local::state::StateFolder;
 use crate::model::control::Control;
+use crate::model::kin::KinFamily;
 use crate::model::update::time_of;
+
+/// A change of a task comes with changes of its kin, which are not shown.
+const CHANGES_READ_PER_CHANGE_SHOWN: i64 = 4;
 
 #[derive(clap::Args)]
 pub struct StateArg {
@@ -68,11 +72,11 @@ impl Deployment {
     /// Each task's latest change, in the order of their keys.
     pub fn advice(&self) -> Result<Vec<Change>> {
         if let Some(state) = &self.state {
-            return state.advice();
+            return Ok(state.advice()?.into_iter().filter(is_about_a_task).collect());
         }
         let mut latest = BTreeMap::new();
         self.read_updates_topic(Offset::Beginning, |change| drop(latest.insert(change.key.clone(), change)))?;
-        Ok(latest.into_values().collect())
+        Ok(latest.into_values().filter(is_about_a_task).collect())
     }
 
     /// Newest first.
@@ -80,8 +84,12 @@ impl Deployment {
         let mut changes = Vec::new();
         match &self.state {
             Some(state) => changes = state.advice()?,
-            None => self.read_updates_topic(Offset::OffsetTail(count.max(1).into()), |change| changes.push(change))?,
+            None => {
+                let from = Offset::OffsetTail(i64::from(count.max(1)) * CHANGES_READ_PER_CHANGE_SHOWN);
+                self.read_updates_topic(from, |change| changes.push(change))?
+            }
         }
+        changes.retain(is_about_a_task);
         changes.sort_by_key(|change| change.at);
         Ok(changes.into_iter().rev().take(count.into()).collect())
     }
@@ -100,4 +108,8 @@ impl Deployment {
             Ok(())
         })
     }
+}
+
+fn is_about_a_task(change: &Change) -> bool {
+    KinFamily::of(&change.key).is_none()
 }

@@ -89,8 +89,10 @@ impl Status<'_> {
         sections.push(controls_section("Controls in force", &self.controls));
         if let Some(frozen) = &self.frozen {
             let shown = &frozen[..frozen.len().min(max_frozen)];
-            let title =
-                format!("Frozen: the advice of {}, which not even kills will raise", counted(frozen.len(), "task"));
+            let title = format!(
+                "Frozen: the advice of {}, which only a pin or a raise after kills changes",
+                counted(frozen.len(), "task")
+            );
             let rest = if shown.len() < frozen.len() { "\n(--recent or --json shows more)" } else { "" };
             sections.push(changes_section(&title, shown) + rest);
         }

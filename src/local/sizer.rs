@@ -216,7 +216,7 @@ impl<'a> Sizer<'a> {
         let unpublished = changed.iter().filter(|key| !self.published.has(key));
         for task in unpublished.filter_map(|key| view.task(key, Some(now_s)).found()) {
             let update = task.assess(&mut Trail::default()).update;
-            if update.sizes.is_empty() || update.expires_at.timestamp() <= now_s {
+            if update.is_empty() || update.expires_at.timestamp() <= now_s {
                 self.published.tell_agent(News::Abstained(Box::new(update)));
             }
         }

@@ -128,6 +128,18 @@ fn dirac_job(id: i64, mb: f64, times: &[&str]) -> Value {
 }
 
 #[test]
+fn diracs_memory_is_lowered_only_on_readings_that_cover_the_run() {
+    let first_rung = |times: &[&str]| {
+        let jobs: Vec<Value> = (0..250).map(|id| dirac_job(id, 120.0, times)).collect();
+        advise(&jobs)["memory"]["ladder_mb"][0].as_i64()
+    };
+    for times in [&["10:00:06"][..], &["10:00:06", "10:30:06"]] {
+        assert!(first_rung(times).is_none_or(|mb| mb >= 4000), "{times:?}");
+    }
+    assert_eq!(first_rung(&["10:00:06", "10:30:06", "11:00:06"]), Some(150));
+}
+
+#[test]
 fn a_dirac_job_that_fails_at_its_limit_was_killed_for_memory() {
     let failed = |mb: f64, status: &str| {
         let failure = json!({"Status": status, "MinorStatus": "Application Finished With Errors"});

@@ -1,5 +1,6 @@
 //! Real jobs under `jobsizer local`, with no settings.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use super::*;
@@ -93,4 +94,60 @@ fn jobs_that_have_grown_climb_the_ladder() {
 #[test]
 fn on_htcondor_23_the_rescue_stands_in_for_the_ladder() {
     jobs_that_have_grown_finish_and_later_ones_start_with_enough("trixie");
+}
+
+#[test]
+fn the_second_run_of_a_dag_starts_with_the_sizes_of_the_first() {
+    const NODES: &str = "JobUniverse == 5";
+    // A strict DAGMan refuses to keep its log under /tmp.
+    let pool = Pool::start(&format!("{ENFORCE_MEMORY}\nDAGMAN_USER_LOG_SCAN_INTERVAL = 1\nDAGMAN_USE_STRICT = 0"), &[]);
+    let _local = start(&pool, &EDIT);
+    let node = format!("executable = ../job\narguments = 30 4\nrequest_memory = 2000\n{WAIT}\nqueue 12\n");
+    fs::write(pool.dir.join("work/node.sub"), node).unwrap();
+    fs::write(pool.dir.join("work/flow.dag"), "JOB A node.sub\n").unwrap();
+    let run = |is_lowered: &str| {
+        pool.tool("condor_submit_dag", &["-force", "flow.dag"]);
+        wait_for_queue(&pool, NODES, &["RequestMemory < 200"], &[is_lowered]);
+        let_go(&pool);
+        wait_for_queue(&pool, "true", &["JobStatus", "HoldReason"], &[]);
+    };
+    run("false");
+    run("true");
+
+    let ends = pool.tool("condor_history", &["-constraint", NODES, "-af", "JobBatchName", "ExitCode", "NumJobStarts"]);
+    let distinct: BTreeSet<&str> = ends.lines().collect();
+    assert_eq!(Vec::from_iter(distinct), ["flow.dag+1 0 1", "flow.dag+3 0 1"]);
+}
+
+#[test]
+fn each_job_of_a_cluster_gets_the_size_of_its_own_input() {
+    let pool = Pool::start(ENFORCE_MEMORY, &[]);
+    let owner = pool_user(&pool);
+    let need_mb = |input_mb: i64| 20 + 6 * input_mb;
+    let past = (0..400).map(|id| {
+        let input_mb = 1 + id * 37 % 60;
+        let mut job = past_jobs(&owner, "b", id..id + 1, need_mb(input_mb)).remove(0);
+        job["TransferInputSizeMB"] = input_mb.into();
+        job
+    });
+    add_to_history(&pool, &past.collect::<Vec<_>>());
+    let _local = start(&pool, &EDIT);
+
+    let inputs_mb = [2, 3, 4, 5, 50, 51, 52];
+    for input_mb in inputs_mb {
+        File::create(pool.dir.join(format!("work/in{input_mb}"))).unwrap().set_len((input_mb as u64) << 20).unwrap();
+    }
+    let rows: String = inputs_mb.iter().map(|input_mb| format!("{input_mb}, {}\n", need_mb(*input_mb) - 10)).collect();
+    let text = format!(
+        "executable = ../job\nbatch_name = b\nrequest_memory = 2000\nshould_transfer_files = yes\n\
+         transfer_input_files = in$(input)\narguments = $(mb) 4\n{WAIT}\nqueue input, mb from (\n{rows})\n"
+    );
+    fs::write(pool.dir.join("submit"), text).unwrap();
+    pool.tool("condor_submit", &["../submit"]);
+    let class = ["TransferInputSizeMB > 20", "RequestMemory < 2000", "RequestMemory > 256"];
+    wait_for_queue(&pool, "true", &class, &["false true false", "true true true"]);
+    let requests = pool.tool("condor_q", &["-af", "RequestMemory", "MaxWallTimeMins"]);
+    assert!(requests.lines().collect::<BTreeSet<_>>().len() <= 4, "each distinct pair is an autocluster: {requests}");
+    let_go(&pool);
+    assert_eq!(ended(&pool, "1", &["ExitCode", "NumJobStarts"]), ["0 1"; 7]);
 }

@@ -45,8 +45,11 @@ pub fn set(draft: &mut Draft, ad: &Record) {
     let ladder = Ladder::of(ad);
     let granted_mb = draft.granted_mb.unwrap_or(0.0);
     let num_climbed = ladder.later_rungs_mb.iter().filter(|rung_mb| **rung_mb <= granted_mb).count();
-    let rungs_mb = ladder.first_rung_mb.iter().chain(&ladder.later_rungs_mb).copied();
-    let rung_below_mb = rungs_mb.filter(|rung_mb| num_climbed > 0 && *rung_mb < granted_mb).reduce(f64::max);
+    let rung_below_mb = match num_climbed {
+        0 => None,
+        1 => ladder.first_rung_mb,
+        _ => Some(ladder.later_rungs_mb[num_climbed - 2]),
+    };
     let rescued_mb = first(ad, &[JobSizerRescuedMemory]);
     draft.lost_at_mb = rung_below_mb.into_iter().chain(rescued_mb).reduce(f64::max);
     draft.disk_lost_at_mb = first(ad, &[JobSizerRescuedDisk]).map(|kib| kib / 1024.0);

@@ -16,7 +16,7 @@ struct Request {
     saved: Attr,
     /// What the ad asks for now, which may not be what it ran under.
     live: Option<f64>,
-    /// The saved original, or else the live request.
+    /// The saved original, or else the live request before any rounding by the schedd.
     submitted: Option<f64>,
     provisioned: Option<f64>,
     /// The value of the agent's under which the job was held.
@@ -81,7 +81,7 @@ pub fn set_memory(draft: &mut Draft, ad: &Record) {
     let (saved, submitted_in): (Attr, &[Attr]) = if has_inputs {
         (JobSizerOriginalOriginalMemory, &[OriginalMemory])
     } else {
-        (JobSizerOriginalRequestMemory, &[RequestMemory, RequestMemory_Eval, MemoryProvisioned])
+        (JobSizerOriginalRequestMemory, &[RequestMemory_RAW, RequestMemory, RequestMemory_Eval, MemoryProvisioned])
     };
     let request = Request {
         saved,
@@ -104,10 +104,11 @@ pub fn set_memory(draft: &mut Draft, ad: &Record) {
 pub fn set_disk(draft: &mut Draft, ad: &Record) {
     let in_mb = |kib: Option<f64>| kib.map(|kib| kib / 1024.0);
     let live: &[Attr] = if is_evaluated_default_disk(ad) { &[] } else { &[RequestDisk] };
+    let submitted_in = if ad.has(RequestDisk_RAW) { &[RequestDisk_RAW] } else { live };
     let request = Request {
         saved: JobSizerOriginalRequestDisk,
         live: in_mb(first(ad, live)),
-        submitted: in_mb(original(ad, JobSizerOriginalRequestDisk, live)),
+        submitted: in_mb(original(ad, JobSizerOriginalRequestDisk, submitted_in)),
         provisioned: in_mb(first(ad, &[DiskProvisioned])),
         rescued: in_mb(first(ad, &[JobSizerRescuedDisk])),
         peak: draft.disk_used_mb,

@@ -75,6 +75,7 @@ fn attempts_lost_on_the_agents_ladder_leave_the_request_as_submitted() {
     };
     assert_eq!(losses(&on_rung(100, 2)), (0, None), "only evicted");
     assert_eq!(losses(&on_rung(300, 2)), (1, Some(100.0)));
+    assert_eq!(losses(&on_rung(325, 2)), (1, Some(100.0)), "rounded up by the schedd");
     let top = on_rung(2000, 4);
     assert_eq!((losses(&top), top.requested_mb.get()), ((2, Some(300.0)), Some(2000.0)));
     assert!(top.has(Mark::MemoryTuned) && !top.has(Mark::Retry));
@@ -144,4 +145,11 @@ fn an_edited_time_request_is_read_from_its_saved_original() {
     let job = sample(&[json!({"JobFlavour": "espresso", "JobSizerOriginalJobFlavour": "tomorrow"})]);
     assert_eq!((job.requested_wall_min.get(), job.advised_wall_min.get()), (Some(1440.0), Some(20)));
     assert!(job.has(Mark::WallIsLimit));
+}
+
+#[test]
+fn a_request_that_the_schedd_rounded_is_read_as_it_was_submitted() {
+    let job = sample(&[json!({"RequestMemory_RAW": 1800, "RequestDisk": 125_000, "RequestDisk_RAW": 102_400})]);
+    let amounts = [job.requested_mb, job.granted_mb, job.disk_requested_mb].map(|mb| mb.get().unwrap());
+    assert_eq!(amounts, [1800.0, 2000.0, 100.0]);
 }

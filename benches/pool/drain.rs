@@ -1,17 +1,12 @@
-//! How fast a real pool, with memory enforced, drains one queue untouched, tuned by hand, and under
-//! `jobsizer local --mode edit` with no settings: `cargo bench --bench pool [WORKLOAD]`.
+//! How fast a pool drains one queue untouched, tuned by hand, and under `local`.
 //!
 //! The four pools of a workload run side by side, so that they meet the same load. The jobs sleep.
 
-#[path = "../tests/system/harness/mod.rs"]
-#[allow(dead_code, unused_imports)]
-mod harness;
-
 use std::fs;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use self::harness::{Pool, Process};
+use crate::harness::Pool;
+use crate::{ENFORCE_MEMORY, start_local};
 
 const NUM_JOBS: usize = 128;
 const JOB_SECONDS: u32 = 8;
@@ -77,15 +72,18 @@ struct Drain {
     num_removed_or_failed: usize,
 }
 
-fn main() {
-    let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+pub fn report(wanted: &str) {
+    let workloads: Vec<&Workload> = WORKLOADS.iter().filter(|workload| workload.name.contains(wanted)).collect();
+    if workloads.is_empty() {
+        return;
+    }
     println!("{NUM_JOBS} jobs of {JOB_SECONDS} s that ask for {REQUEST_MB} MB, on 16 cores and 4,096 MB\n");
     println!(
         "| Workload | Tuning | Time, s | Of the hand-tuned rate | Starts lost | Held | Left on hold | Removed or failed |"
     );
     println!("|---|---|---|---|---|---|---|---|");
     let mut misses = Vec::new();
-    for workload in WORKLOADS.iter().filter(|workload| workload.name.contains(&wanted)) {
+    for workload in workloads {
         let drains = std::thread::scope(|scope| {
             Tuning::ALL.map(|tuning| scope.spawn(move || drain(workload, tuning))).map(|run| run.join().unwrap())
         });
@@ -107,7 +105,7 @@ fn main() {
 }
 
 fn drain(workload: &Workload, tuning: Tuning) -> Drain {
-    let pool = Pool::start("use POLICY : Hold_If_Memory_Exceeded", &POOL_SHAPE);
+    let pool = Pool::start(ENFORCE_MEMORY, &POOL_SHAPE);
     let _local = matches!(tuning, Tuning::LocalWarm | Tuning::LocalCold).then(|| start_local(&pool));
     let request_mb = if tuning == Tuning::ByHand { workload.by_hand_mb } else { REQUEST_MB };
     if tuning == Tuning::LocalWarm {
@@ -130,14 +128,6 @@ fn drain(workload: &Workload, tuning: Tuning) -> Drain {
         num_left_on_hold,
         num_removed_or_failed: NUM_JOBS - num_left_on_hold - column(2).sum::<usize>(),
     }
-}
-
-fn start_local(pool: &Pool) -> Process {
-    let mut command = pool.attach(Command::new(env!("CARGO_BIN_EXE_jobsizer")));
-    command.current_dir(&pool.dir).args(["local", "--mode", "edit", "--state", "state", "--listen", "127.0.0.1:0"]);
-    let local = Process::spawn(command, &pool.dir.join("local"));
-    local.wait_until_ready();
-    local
 }
 
 /// The first `num_jobs` of the workload, as one cluster. Returns its number.
