@@ -7,6 +7,8 @@ use crate::model::sizes::Requested;
 
 #[derive(Clone, Debug)]
 pub struct Job {
+    /// What it asks for, as the readers will find it in the job's record.
+    pub requested: Requested,
     /// Someone has submitted it again, and may have raised its requests on purpose.
     pub is_retry: bool,
     pub has_started: bool,
@@ -111,20 +113,6 @@ pub enum Overrun {
 }
 
 impl Job {
-    /// What it asks for. Its time is the longer of the one that it is matched on and its limit.
-    pub fn requested(&self) -> Requested {
-        Requested {
-            wall_minutes: self
-                .wall
-                .minutes
-                .max(self.wall.limit_minutes)
-                .or(self.site_times.first().map(|time| time.minutes)),
-            cores: Some(self.cores.count),
-            memory_mb: self.memory.mb,
-            disk_mb: self.disk.as_ref().and_then(|disk| disk.mb),
-        }
-    }
-
     pub fn space(&self, resource: Resource) -> Option<&SpaceRequest> {
         match resource {
             Resource::Memory => Some(&self.memory),

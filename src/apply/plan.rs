@@ -75,7 +75,7 @@ impl Planner<'_> {
 
     /// What the job needs of a slot, as it was submitted.
     pub(super) fn own_needs(&self) -> Slot {
-        let own = self.job.requested();
+        let own = self.job.requested;
         Slot {
             cores: self.job.cores.count.into(),
             memory_mb: own.memory_mb.unwrap_or(0),
@@ -139,7 +139,7 @@ impl Plan {
 
     /// How much less the job asks for at its first start, in each resource's unit.
     pub fn freed(&self, job: &Job) -> PerResource<i64> {
-        let own = job.requested();
+        let own = job.requested;
         PerResource::from_fn(|resource| {
             let amounts = match resource {
                 Resource::WallTime => (job.wall.minutes.zip(self.wall.map(|wall| wall.request.first)))

@@ -91,7 +91,7 @@ pub fn usual_requests(update: &Update) -> impl Iterator<Item = UsualRequest> {
 }
 
 pub fn may_lower(job: &Job, update: &Update) -> bool {
-    let own = job.requested();
+    let own = job.requested;
     let asks_for_more = usual_requests(update).any(|usual| own.amount(usual.resource) > Some(usual.amount));
     !job.is_retry && !asks_for_more
 }

@@ -112,8 +112,7 @@ impl Agent {
 
     pub fn sweep(&mut self, advice: &KnownAdvice) -> Result<Tally> {
         let now_s = clock::now_s();
-        let has_advice = advice.in_force(now_s).next().is_some();
-        self.site.refresh(&self.tools, &self.config, has_advice && self.config.needs_pool())?;
+        self.refresh_site(advice)?;
         self.rescues.forget_old(now_s);
         let constraint = format!(
             "JobStatus == {IDLE} || JobStatus == {HELD} && {APPLIED} =!= undefined || {RESCUED_AT} =!= undefined && JobStatus != 3 && JobStatus != 4"
@@ -166,7 +165,8 @@ impl Agent {
         let findings = match self.config.sweep_new_jobs {
             true => {
                 let constraint = format!("{} || {}", watch.stopped_jobs(), watch.new_jobs());
-                self.plan(&constraint, source.current(), Scope::Reconcile)
+                let advice = source.current();
+                self.refresh_site(advice).and_then(|()| self.plan(&constraint, advice, Scope::Reconcile))
             }
             false => self.plan(&watch.stopped_jobs(), &KnownAdvice::default(), Scope::RescueOnly),
         };
@@ -177,6 +177,11 @@ impl Agent {
             watch.end(look, result.is_ok(), query_time);
         }
         result.unwrap_or_default()
+    }
+
+    fn refresh_site(&mut self, advice: &KnownAdvice) -> Result<()> {
+        let has_advice = advice.in_force(clock::now_s()).next().is_some();
+        self.site.refresh(&self.tools, &self.config, has_advice && self.config.needs_pool())
     }
 
     fn log(&mut self, what: &str, result: &Result<Tally>) {

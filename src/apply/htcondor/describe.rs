@@ -7,6 +7,7 @@ use super::policies::JobPolicies;
 use super::site::Site;
 use crate::apply::job::{CoreRange, CoreRequest, Job, Overrun, Resizing, SiteTime, SpaceRequest, WallRequest};
 use crate::apply::settings::ApplyConfig;
+use crate::model::sizes::Requested;
 use crate::model::task::System;
 use crate::records::sources::time_requests::{FLAVOURS, TimeRequest, TimeUnit};
 
@@ -49,6 +50,32 @@ pub fn has_memory_formula(ad: &Ad) -> bool {
     ad.mentions("RequestMemory", "OriginalMemory")
 }
 
+/// `ad` is without any of the agent's edits.
+pub fn requested(ad: &Ad, times: &[TimeRequest]) -> Requested {
+    // Of a site's requests the shortest counts, and a flavour only where there is no other.
+    let sites = times.iter().filter_map(|time| Some((time.unit == TimeUnit::Flavour, ad.minutes(time)?.ceil() as u32)));
+    let sites_minutes = sites.min().map(|(_, minutes)| minutes);
+    Requested {
+        wall_minutes: ad.amount(wall_attribute(ad)).max(ad.amount("MaxWallTimeMinsRun")).or(sites_minutes),
+        cores: core_count(ad),
+        memory_mb: ad.amount(memory_attribute(ad)),
+        disk_mb: kib_as_mb(ad, "RequestDisk"),
+    }
+}
+
+fn core_count(ad: &Ad) -> Option<u16> {
+    let count = match ad.get("RequestCpus") {
+        None => 1,
+        Some(_) if ad.mentions("RequestCpus", "OriginalCpus") => ad.amount("OriginalCpus")?,
+        Some(_) => ad.amount("RequestCpus")?,
+    };
+    count.try_into().ok()
+}
+
+fn kib_as_mb(ad: &Ad, name: &str) -> Option<u32> {
+    ad.number(name).filter(|kib| *kib > 0.0).map(|kib| (kib / 1024.0).ceil() as u32)
+}
+
 pub struct SubmittedAd<'a> {
     /// Without any of the agent's edits.
     pub ad: &'a Ad,
@@ -63,6 +90,7 @@ impl SubmittedAd<'_> {
     /// `None` if there is no telling how many cores the job runs on.
     pub fn describe(&self) -> Option<Job> {
         Some(Job {
+            requested: requested(self.ad, self.times),
             is_retry: self.identity.is_retry,
             has_started: self.ad.amount("NumJobStarts").is_some(),
             cores: self.cores()?,
@@ -77,12 +105,7 @@ impl SubmittedAd<'_> {
 
     fn cores(&self) -> Option<CoreRequest> {
         let ad = self.ad;
-        let count = match ad.get("RequestCpus") {
-            None => 1,
-            Some(_) if ad.mentions("RequestCpus", "OriginalCpus") => ad.amount("OriginalCpus")?,
-            Some(_) => ad.amount("RequestCpus")?,
-        };
-        let count = u16::try_from(count).ok()?;
+        let count = core_count(ad)?;
         let bound = |name| match ad.number(name) {
             Some(cores) if ad.is_true("WMCore_ResizeJob") => (cores as u16).max(1),
             _ => count,
@@ -141,12 +164,11 @@ impl SubmittedAd<'_> {
     /// Without `request_disk`, the request is an expression that follows the job's use. A retry of the
     /// job's own would overwrite ours.
     fn disk(&self) -> Option<SpaceRequest> {
-        let mb = |name| self.ad.number(name).filter(|kib| *kib > 0.0).map(|kib| (kib / 1024.0).ceil() as u32);
-        let own_mb = mb("RequestDisk").filter(|_| !self.ad.mentions(RETRY, "RequestDisk"))?;
+        let own_mb = kib_as_mb(self.ad, "RequestDisk").filter(|_| !self.ad.mentions(RETRY, "RequestDisk"))?;
         Some(SpaceRequest {
             mb: Some(own_mb),
             is_read_by_policy: self.policies.all.may_read(&DISK_ATTRIBUTES),
-            input_mb: mb("DiskUsage").max(self.ad.amount("TransferInputSizeMB")).unwrap_or(0),
+            input_mb: kib_as_mb(self.ad, "DiskUsage").max(self.ad.amount("TransferInputSizeMB")).unwrap_or(0),
             overrun: self.overrun_without_ladder(&DISK_ATTRIBUTES),
             has_own_retry: false,
             is_limit_fixed: false,

@@ -2,10 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::edit::Edit;
-use super::queue::JobId;
+use strum::IntoEnumIterator;
+
+use super::edit::{Edit, IDLE};
+use super::identity::Identity;
+use super::queue::{Alike, JobId};
+use super::values::Values;
 use crate::apply::rules::Note;
-use crate::model::resource::PerResource;
+use crate::model::resource::{PerResource, Resource};
 
 #[derive(Debug, Default)]
 pub struct Findings {
@@ -35,7 +39,43 @@ pub struct TaskFindings {
     pub unadvised: BTreeMap<String, usize>,
 }
 
+/// What becomes of one job.
+#[derive(Default)]
+pub struct Verdict {
+    /// What it should have, beyond its originals.
+    pub values: Values,
+    /// The same in a few words.
+    pub summary: String,
+    pub edit: Option<Edit>,
+    pub notes: BTreeSet<Note>,
+    pub evidence: Vec<String>,
+    pub why_unadvised: Option<String>,
+    pub freed: PerResource<i64>,
+    pub policy_attributes: BTreeSet<String>,
+}
+
 impl Findings {
+    pub fn add(&mut self, alike: &Alike, identity: Option<&Identity>, verdict: Verdict) {
+        let num_jobs = alike.jobs.len();
+        let name = identity.map_or("(no task)".into(), |identity| identity.key.to_string());
+        self.num_jobs += num_jobs;
+        self.num_idle += if alike.ad.status() == IDLE { num_jobs } else { 0 };
+        self.policy_attributes.extend(verdict.policy_attributes);
+
+        let task: &mut TaskFindings = self.tasks.entry(name.clone()).or_default();
+        for note in verdict.notes {
+            *task.notes.entry(note).or_default() += num_jobs;
+        }
+        if let Some(why) = verdict.why_unadvised {
+            *task.unadvised.entry(why).or_default() += num_jobs;
+        }
+        if let Some(edit) = verdict.edit {
+            task.evidence.extend(verdict.evidence);
+            Resource::iter().for_each(|resource| self.freed[resource] += verdict.freed[resource] * num_jobs as i64);
+            self.edits.entry(edit).or_default().entry(name).or_default().extend(&alike.jobs);
+        }
+    }
+
     pub fn num_planned(&self) -> usize {
         self.edits.values().flat_map(|tasks| tasks.values()).map(Vec::len).sum()
     }

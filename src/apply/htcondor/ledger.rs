@@ -92,10 +92,18 @@ fn unrounded_name(name: &str) -> String {
     format!("{name}_RAW")
 }
 
-/// Any of these shows an edit. An older agent's undo clears the revision, and leaves the originals that it does not know.
+/// The saved originals that an older agent does not know, and so leaves behind when it clears the revision.
+fn newer_originals(times: &[TimeRequest]) -> impl Iterator<Item = String> {
+    times.iter().map(|time| time.attribute.as_str()).chain(["RequestDisk"]).map(original_name)
+}
+
+/// Any of these shows an edit.
 fn witnesses(times: &[TimeRequest]) -> impl Iterator<Item = String> {
-    let newer = times.iter().map(|time| time.attribute.as_str()).chain(["RequestDisk"]);
-    newer.map(original_name).chain([REVISION.to_owned()])
+    newer_originals(times).chain([REVISION.to_owned()])
+}
+
+pub fn has_edited_disk_or_site_time(ad: &Ad, times: &[TimeRequest]) -> bool {
+    newer_originals(times).any(|name| ad.get(&name).is_some())
 }
 
 /// Whether there is anything to undo on the job.

@@ -1,6 +1,7 @@
 //! HTCondor's adapter: the schedd agent and the JobRouter's routes. `docs/agent.md` is its manual.
 
 mod ad;
+mod advising;
 mod agent;
 pub mod checks;
 mod constraint;

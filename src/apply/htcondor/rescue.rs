@@ -15,7 +15,7 @@ use crate::records::sources::stop_cause::StopCause;
 use crate::records::sources::time_requests::TimeRequest;
 
 /// What is read here, beside the record.
-pub const ATTRIBUTES: [&str; 11] = [
+pub const ATTRIBUTES: [&str; 9] = [
     "NumHolds",
     "HoldReason",
     "HoldReasonCode",
@@ -25,8 +25,6 @@ pub const ATTRIBUTES: [&str; 11] = [
     "LastHoldReasonSubCode",
     "ResidentSetSize",
     "ResidentSetSize_RAW",
-    "DiskUsage",
-    "RemoteWallClockTime",
 ];
 /// The hold codes of the job's own policy and of the schedd's, which can hold for anything.
 const POLICY_CODES: [i64; 2] = [3, 26];

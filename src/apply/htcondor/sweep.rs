@@ -2,31 +2,27 @@
 
 use std::collections::BTreeSet;
 
-use strum::IntoEnumIterator;
-
-use super::ad::{Ad, quote};
-use super::describe::{self, SubmittedAd};
+use super::ad::Ad;
+use super::describe;
 use super::edit::{Edit, HELD, IDLE, Purpose};
-use super::findings::{Findings, TaskFindings};
+use super::findings::{Findings, Verdict};
 use super::identity::{self, Identity};
-use super::ledger::{self, ADVICE, Change, EXPIRES, Ledger, NOTE, RESCUED_AT, REVISION};
-use super::policies::{self, JobPolicies, PolicyReads};
+use super::ledger::{self, Change, EXPIRES, Ledger, RESCUED_AT};
+use super::policies::{self, PolicyReads};
 use super::queue::Alike;
 use super::rescue::{self, Exceeded, LastHold};
 use super::site::Site;
-use super::values::Values;
 use crate::apply::advice::KnownAdvice;
-use crate::apply::job::Job;
-use crate::apply::plan::{Plan, Planner};
 use crate::apply::pool::Slot;
 use crate::apply::rescues::{Rescue, Rescues};
-use crate::apply::rules::{Note, is_in_canary};
-use crate::apply::sentence;
+use crate::apply::rules::Note;
 use crate::apply::settings::{ApplyConfig, Mode};
-use crate::model::resource::{PerResource, Resource};
-use crate::model::update::Update;
+use crate::model::resource::Resource;
 use crate::records::Reader;
 use crate::records::sources::time_requests::TimeRequest;
+
+/// Every job has these, so they make each answer a third longer. They are asked for only where they matter.
+const BULKY: [&str; 3] = ["requestdisk", "diskusage", "remotewallclocktime"];
 
 /// What every query asks the schedd for, in lower case.
 pub fn attributes(reader: &Reader, times: &[TimeRequest], config: &ApplyConfig) -> BTreeSet<String> {
@@ -39,7 +35,8 @@ pub fn attributes(reader: &Reader, times: &[TimeRequest], config: &ApplyConfig) 
         names.push("TransferInputSizeMB");
     }
     let all = names.into_iter().map(str::to_owned).chain(ledger::attributes(times));
-    all.map(|name| name.to_ascii_lowercase()).collect()
+    let all = all.map(|name| name.to_ascii_lowercase()).filter(|name| !BULKY.contains(&name.as_str()));
+    all.chain(BULKY.map(str::to_owned).into_iter().filter(|_| config.needs_pool())).collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,23 +61,15 @@ pub struct Sweeper<'a> {
     pub now_s: i64,
 }
 
-/// What becomes of one job.
-#[derive(Default)]
-struct Verdict {
-    edit: Option<Edit>,
-    notes: BTreeSet<Note>,
-    evidence: Vec<String>,
-    why_unadvised: Option<String>,
-    freed: PerResource<i64>,
-    policy_attributes: BTreeSet<String>,
-}
-
 impl Sweeper<'_> {
     /// Adds to `rescues` those that it finds or plans, before it lowers anything.
     pub fn plan(&self, queue: &[Alike], rescues: &mut Rescues) -> Findings {
         let mut findings = Findings::default();
         let mut others = Vec::new();
         for alike in queue {
+            if ledger::has_edited_disk_or_site_time(&alike.ad, self.times) {
+                findings.policy_attributes.extend(BULKY.map(str::to_owned));
+            }
             let identity = Identity::of(&alike.json, self.reader);
             findings.highest_cluster =
                 alike.jobs.iter().map(|job| job.cluster).fold(findings.highest_cluster, u32::max);
@@ -148,17 +137,6 @@ impl Sweeper<'_> {
         Some(verdict)
     }
 
-    /// The one place where a job's update is chosen. The error says why it has none.
-    fn advice_for(&self, identity: Option<&Identity>) -> Result<&Update, String> {
-        let Identity { key, family, .. } = identity.ok_or("such a job belongs to no task")?;
-        if !is_in_canary(key, self.config.canary_percent) {
-            return Err("the task is outside apply.canary_percent".into());
-        }
-        let is_new = self.advice.knows(key) && !self.advice.was_withdrawn(key);
-        let of_family = || self.advice.get(family.as_ref().filter(|_| is_new)?, self.now_s);
-        self.advice.get(key, self.now_s).or_else(of_family).ok_or_else(|| self.advice.why_none(key, self.now_s))
-    }
-
     fn reconcile(&self, ad: &Ad, identity: Option<&Identity>, rescues: &Rescues) -> Verdict {
         let mut verdict = Verdict::default();
         let update = self.advice_for(identity).map_err(|why| verdict.why_unadvised = Some(why)).ok();
@@ -175,58 +153,23 @@ impl Sweeper<'_> {
             (Exceeded::marked_on(ad).is_some(), Note::Rescued),
             (is_beyond_pool, Note::LargerThanAnySlot),
         ];
-        let mut values = Values::default();
-        let mut summary = String::new();
         if let Some((_, note)) = objection.into_iter().find(|(is_true, _)| *is_true) {
             verdict.notes.insert(note);
         } else if let (Some(identity), Some(update)) = (identity, update) {
             if ledger.is_climbing && self.config.memory && self.mode != Mode::Tag {
                 return verdict;
             }
-            (values, summary) = self.advise(&ledger.original, identity, update, rescues, &mut verdict);
+            self.advise(&ledger.original, identity, update, rescues, &mut verdict);
         }
 
-        let changes = ledger.changes(&values.0);
+        let changes = ledger.changes(&verdict.values.0);
         if !changes.iter().all(Change::is_portable) {
             verdict.notes = [Note::Unportable].into();
         } else if !changes.is_empty() {
-            let purpose = if values.is_empty() { Purpose::Restore } else { Purpose::Advise };
-            verdict.edit = Some(edit_of(ad, purpose, changes, summary));
+            let purpose = if verdict.values.is_empty() { Purpose::Restore } else { Purpose::Advise };
+            verdict.edit = Some(edit_of(ad, purpose, changes, verdict.summary.clone()));
         }
         verdict
-    }
-
-    /// The values that the job should have, and the same in a few words. The rest goes in `verdict`.
-    fn advise(
-        &self,
-        ad: &Ad,
-        identity: &Identity,
-        update: &Update,
-        rescues: &Rescues,
-        verdict: &mut Verdict,
-    ) -> (Values, String) {
-        let Self { config, site, times, .. } = *self;
-        let policies = JobPolicies::of(ad, site, self.fetched, config.may_cost_a_start());
-        let job = SubmittedAd { ad, identity, policies: &policies, config, site, times }.describe();
-        verdict.policy_attributes = policies.into_names();
-        let Some(job) = job else {
-            verdict.notes.insert(Note::Expression);
-            return Default::default();
-        };
-
-        let too_small = rescues.too_small(&identity.key, update.as_of.timestamp(), config.max_rescues);
-        let plan = Planner { job: &job, update, config, pool: &site.pool, too_small }.plan();
-        let values = Values::of(&plan, &job, ad, times);
-        if values.is_empty() && plan.notes.iter().all(|note| note.is_of_the_pool()) {
-            verdict.why_unadvised = Some(why_unchanged(update, config));
-        }
-        for resource in Resource::iter().filter(|resource| plan.changes(*resource)) {
-            let reason = Some(update.reasons.of(resource)).filter(|reason| !reason.is_empty());
-            verdict.evidence.extend(reason.map(|reason| format!("{}: {reason}", resource.entry().noun)));
-        }
-        verdict.freed = plan.freed(&job);
-        verdict.notes.extend(&plan.notes);
-        (self.with_marks(values, &plan, &job, update), plan.summary())
     }
 
     /// For a job without advice. While the advice is not all known, an edit stays until it expires.
@@ -242,64 +185,9 @@ impl Sweeper<'_> {
         let needs = Slot { cores: ledger.original.amount("RequestCpus").unwrap_or(1), ..Slot::default() };
         self.site.pool.most(Resource::Memory, needs).is_some_and(|largest_mb| ledger.cap_rung(largest_mb))
     }
-
-    /// Adds the agent's own attributes. In tag mode they are all that is written.
-    fn with_marks(&self, mut values: Values, plan: &Plan, job: &Job, update: &Update) -> Values {
-        if values.is_empty() {
-            return values;
-        }
-        if self.mode == Mode::Tag {
-            values = Values::default();
-            values.set(ADVICE, quote(&plan.summary()));
-        } else if self.config.note_every_edit || plan.changes_more_than_matching_time() {
-            values.set(NOTE, quote(&sentence::of_edit(plan, job, update)));
-        }
-        values.set(REVISION, quote(&update.revision));
-        values.set(EXPIRES, update.expires_at.timestamp());
-        values
-    }
 }
 
 fn edit_of(ad: &Ad, purpose: Purpose, changes: Vec<Change>, advice: String) -> Edit {
     let num_starts = ad.amount("NumJobStarts").unwrap_or(0);
     Edit { purpose, status: ad.status(), num_starts, release: None, changes, advice }
-}
-
-/// For a job whose task has advice, of which nothing applies.
-fn why_unchanged(update: &Update, config: &ApplyConfig) -> String {
-    let parts = Resource::iter().filter_map(|resource| {
-        let noun = resource.entry().noun;
-        match (update.sizes.has(resource), config.edits(resource)) {
-            (true, true) => None,
-            (true, false) => Some(format!("apply.{} is off", <&str>::from(resource))),
-            (false, true) => {
-                Some(update.reasons.of(resource)).filter(|why| !why.is_empty()).map(|why| format!("{noun}: {why}"))
-            }
-            (false, false) => None,
-        }
-    });
-    ["the advice would change nothing".to_owned()].into_iter().chain(parts).collect::<Vec<_>>().join("; ")
-}
-
-impl Findings {
-    fn add(&mut self, alike: &Alike, identity: Option<&Identity>, verdict: Verdict) {
-        let num_jobs = alike.jobs.len();
-        let name = identity.map_or("(no task)".into(), |identity| identity.key.to_string());
-        self.num_jobs += num_jobs;
-        self.num_idle += if alike.ad.status() == IDLE { num_jobs } else { 0 };
-        self.policy_attributes.extend(verdict.policy_attributes);
-
-        let task: &mut TaskFindings = self.tasks.entry(name.clone()).or_default();
-        for note in verdict.notes {
-            *task.notes.entry(note).or_default() += num_jobs;
-        }
-        if let Some(why) = verdict.why_unadvised {
-            *task.unadvised.entry(why).or_default() += num_jobs;
-        }
-        if let Some(edit) = verdict.edit {
-            task.evidence.extend(verdict.evidence);
-            Resource::iter().for_each(|resource| self.freed[resource] += verdict.freed[resource] * num_jobs as i64);
-            self.edits.entry(edit).or_default().entry(name).or_default().extend(&alike.jobs);
-        }
-    }
 }

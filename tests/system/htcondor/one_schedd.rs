@@ -58,6 +58,8 @@ fn jobs_held_for_our_disk_our_time_or_by_the_schedds_memory_policy_are_rescued()
     let time = ["--set=apply.time_limits=[\"AllowedExecuteDuration\"]", "--set=apply.time_limit_margin_percent=0"];
     let agent = pool.start_agent(&[&AS_LOCAL[..], &FROM_FILE, &time].concat());
     agent.wait_for_metric("jobsizer_agent_sweeps_total", 1.0);
+    let undo = pool.jobsizer(&["apply", "--undo", "--mode", "dry-run"]);
+    assert!(undo.contains("RequestDisk: 20480 -> 1048576\n") && undo.contains("Duration: 60 -> 7200\n"), "{undo}");
     pool.start_waiting_jobs();
 
     assert_eq!(pool.history(&large_input, &format!("{ENDED} RequestDisk")), "4 0 1 1048576");
