@@ -6,6 +6,9 @@ use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 
 use crate::model::resource::Resource;
+use crate::model::segment::InputRange;
+use crate::model::selection::{JobAdvice, JobFacts, NoAdvice, advice_for_job};
+use crate::model::sizes::Requested;
 use crate::model::task::TaskKey;
 use crate::model::update::{SCHEMA, Update};
 use crate::records::checked_key;
@@ -19,6 +22,15 @@ pub trait AdviceSource {
 
     /// Waits for a fraction of a second at most, and returns whether the advice has changed.
     fn wait_for_news(&mut self, stop: &Stop) -> bool;
+}
+
+/// The jobs of a task that get the same advice.
+pub struct JobClass {
+    pub requested: Requested,
+    /// `None` for every input that no other class of this request holds.
+    pub input_size: Option<InputRange>,
+    /// For these jobs alone. `None` if they get none.
+    pub update: Option<Update>,
 }
 
 /// The latest update of each task.
@@ -66,26 +78,47 @@ impl KnownAdvice {
         self.updates.values().filter(move |update| self.is_in_force(update, now_s))
     }
 
+    /// A task borrows only when all the advice is known: the part that is missing might forbid it.
+    pub fn for_job(&self, job: &JobFacts, now_s: i64) -> Result<JobAdvice, NoAdvice> {
+        // A named family does not say which tasks were excluded, and a withdrawal may be that.
+        let job = JobFacts { family: job.family.filter(|_| !self.withdrawn.contains(job.task)), ..*job };
+        advice_for_job(&job, |key| self.get(key, now_s).filter(|_| self.is_complete || key == job.task))
+    }
+
+    /// For what cannot look at each job. The first class is that of the update's top-level fields.
+    pub fn classes(&self, update: &Update, now_s: i64) -> Vec<JobClass> {
+        let segments = update.segments.iter().map(|segment| (segment.requested, segment.input_size));
+        let usual = (update.requested, None);
+        let class = |(requested, input_size): (Requested, Option<InputRange>)| {
+            let inside = input_size.map(|range| range.up_to.unwrap_or(f64::MAX));
+            let job = JobFacts { task: &update.key(), family: None, requested, input_size: inside };
+            JobClass { requested, input_size, update: self.for_job(&job, now_s).ok().map(|advice| advice.update) }
+        };
+        [usual].into_iter().chain(segments.filter(|kind| *kind != usual)).map(class).collect()
+    }
+
+    pub fn depends_on_input_size(&self) -> bool {
+        self.updates.values().flat_map(|update| &update.segments).any(|segment| segment.input_size.is_some())
+    }
+
     /// Whether having no advice for this task means that there is none.
     pub fn knows(&self, key: &TaskKey) -> bool {
         self.is_complete || self.updates.contains_key(key)
     }
 
-    pub fn was_withdrawn(&self, key: &TaskKey) -> bool {
-        self.withdrawn.contains(key)
-    }
-
     /// For a task that has no advice in force.
     pub fn why_none(&self, key: &TaskKey, now_s: i64) -> String {
         let Some(update) = self.updates.get(key) else {
-            let why = match (self.was_withdrawn(key), self.is_complete) {
+            let why = match (self.withdrawn.contains(key), self.is_complete) {
                 (true, _) => "the task's advice was withdrawn",
-                (false, true) => "the task has no advice: too few of its jobs have finished, or it is excluded",
+                (false, true) => {
+                    "the task has no advice: too few jobs of it and its kin have finished, or it is excluded"
+                }
                 (false, false) => "the advice has not been read to its end",
             };
             return why.into();
         };
-        if !update.sizes.is_empty() && !self.is_in_force(update, now_s) {
+        if !update.is_empty() && !self.is_in_force(update, now_s) {
             return format!("the task's advice expired at {}", update.expires_at);
         }
         let reasons = [Resource::Memory, Resource::WallTime].map(|resource| (resource, update.reasons.of(resource)));

@@ -9,7 +9,6 @@ use super::settings::ApplyConfig;
 use super::site_time::SiteTimePlan;
 pub use super::wall::{GrowingMinutes, WallPlan};
 use crate::model::resource::{PerResource, Resource};
-use crate::model::task::System;
 use crate::model::update::Update;
 
 /// A part that is `None` stays as it was submitted.
@@ -43,6 +42,8 @@ pub enum SpacePlan {
 pub struct Planner<'a> {
     pub job: &'a Job,
     pub update: &'a Update,
+    /// The parts of `update` that are from the evidence of the task's kin.
+    pub is_borrowed: PerResource<bool>,
     pub config: &'a ApplyConfig,
     pub pool: &'a Pool,
     /// What rescues have shown to be too little for this task. Nothing is lowered that far.
@@ -52,9 +53,7 @@ pub struct Planner<'a> {
 impl Planner<'_> {
     pub fn plan(&self) -> Plan {
         let mut plan = Plan::default();
-        if !self.is_borrowed() {
-            self.plan_cores_and_time(&mut plan);
-        }
+        self.plan_cores_and_time(&mut plan);
         let range = plan.cores.clone().unwrap_or_else(|| self.job.cores.range.clone());
         let mut needs = self.own_needs();
         if plan.cores.is_some() && range.fewest() > self.job.cores.count {
@@ -67,7 +66,7 @@ impl Planner<'_> {
         plan.memory = self.plan_space(Resource::Memory, needs, &range, &mut plan);
 
         let has_margin = self.config.memory && self.config.soft_margin_percent > 0;
-        if has_margin && self.update.sizes.memory.is_some() && !self.is_borrowed() {
+        if has_margin && self.update.sizes.memory.is_some() && !self.is_borrowed[Resource::Memory] {
             plan.soft_margin_percent = Some(self.config.soft_margin_percent);
         }
         plan
@@ -81,11 +80,6 @@ impl Planner<'_> {
             memory_mb: own.memory_mb.unwrap_or(0),
             disk_mb: own.disk_mb.unwrap_or(0),
         }
-    }
-
-    /// Tasks of a family differ too much for anything that a retry does not make safe.
-    fn is_borrowed(&self) -> bool {
-        self.update.system == System::Family
     }
 
     fn plan_cores_and_time(&self, plan: &mut Plan) {
@@ -111,7 +105,7 @@ impl Planner<'_> {
                 return ladder;
             }
         }
-        if self.is_borrowed() { None } else { plan.accept(space.single_request(range)) }
+        plan.accept(space.single_request(range))
     }
 }
 

@@ -81,8 +81,7 @@ pub struct UsualRequest {
     pub amount: u32,
 }
 
-/// Nothing is lowered for a job that asks for more than one of these: its owner knows something
-/// that the records do not.
+/// The parts of [`may_lower`]'s comparison, for an adapter that has to spell it in its own language.
 pub fn usual_requests(update: &Update) -> impl Iterator<Item = UsualRequest> {
     let resources = [Resource::WallTime, Resource::Memory, Resource::Cores];
     resources
@@ -90,10 +89,9 @@ pub fn usual_requests(update: &Update) -> impl Iterator<Item = UsualRequest> {
         .filter_map(|resource| Some(UsualRequest { resource, amount: update.requested.amount(resource)? }))
 }
 
+/// The owner of a job that asks for more than its task did knows something that the records do not.
 pub fn may_lower(job: &Job, update: &Update) -> bool {
-    let own = job.requested;
-    let asks_for_more = usual_requests(update).any(|usual| own.amount(usual.resource) > Some(usual.amount));
-    !job.is_retry && !asks_for_more
+    !job.is_retry && update.requested.covers(&job.requested)
 }
 
 /// A job that has started before may have been stopped for want of space.

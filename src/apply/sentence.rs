@@ -5,11 +5,19 @@
 use super::job::Job;
 use super::plan::{Plan, SpacePlan};
 use crate::model::resource::Resource;
-use crate::model::task::System;
 use crate::model::update::{PINNED, Update};
 use crate::model::words::counted;
 
-pub fn of_edit(plan: &Plan, job: &Job, update: &Update) -> String {
+/// Whose jobs an edit was learnt from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    Task,
+    /// Those of the task's jobs that have a like request and input.
+    Segment,
+    Kin,
+}
+
+pub fn of_edit(plan: &Plan, job: &Job, update: &Update, basis: Basis) -> String {
     let mut changes = Vec::new();
     for resource in Resource::SPACES {
         let own_mb = job.space(resource).and_then(|own| own.mb);
@@ -34,7 +42,7 @@ pub fn of_edit(plan: &Plan, job: &Job, update: &Update) -> String {
     }
     let last = changes.pop().unwrap_or_else(|| "set a soft margin on memory".into());
     let list = if changes.is_empty() { last } else { format!("{} and {last}", changes.join(", ")) };
-    format!("jobsizer {list}, because {}.", grounds(plan, update))
+    format!("jobsizer {list}, because {}.", grounds(plan, update, basis))
 }
 
 pub fn of_rescue(resource: Resource, amount: u32) -> String {
@@ -65,11 +73,15 @@ fn space_change(resource: Resource, own_mb: u32, space: &SpacePlan) -> String {
     }
 }
 
-fn grounds(plan: &Plan, update: &Update) -> String {
+fn grounds(plan: &Plan, update: &Update, basis: Basis) -> String {
     if update.policy == PINNED {
         return "an operator chose that for its task".into();
     }
-    let whose = if update.system == System::Family { "similar tasks" } else { "its task" };
+    match basis {
+        Basis::Kin => return "of what the jobs of similar tasks needed".into(),
+        Basis::Segment => return "of what its task's earlier jobs with a like request and input needed".into(),
+        Basis::Task => {}
+    }
     let memory = update.percentiles.memory_mb.filter(|_| plan.memory.is_some());
     let has_time = plan.wall.is_some() || !plan.site_times.is_empty();
     let wall = update.percentiles.wall_s.filter(|_| has_time);
@@ -79,8 +91,8 @@ fn grounds(plan: &Plan, update: &Update) -> String {
     ];
     let facts: Vec<String> = facts.into_iter().flatten().collect();
     let mut grounds = match facts.is_empty() {
-        true => format!("of what earlier jobs of {whose} needed"),
-        false => format!("{} of {whose} {}", counted(update.jobs.succeeded, "finished job"), facts.join(" and ")),
+        true => "of what earlier jobs of its task needed".to_owned(),
+        false => format!("{} of its task {}", counted(update.jobs.succeeded, "finished job"), facts.join(" and ")),
     };
     if plan.memory.is_some() && update.jobs.memory_killed > 0 {
         grounds += &format!(", and {} ran out of memory", counted(update.jobs.memory_killed, "job"));

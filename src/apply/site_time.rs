@@ -17,6 +17,10 @@ pub struct SiteTimePlan {
 impl Planner<'_> {
     pub fn site_time(&self, own: &SiteTime, estimate: Option<RunTime>, cores: u16) -> Decision<SiteTimePlan> {
         let Some(estimate) = estimate.filter(|_| own.is_chosen) else { return Ok(None) };
+        if own.kills && self.is_borrowed[Resource::WallTime] {
+            // Only the task's own jobs can tell its longest run.
+            return Ok(None);
+        }
         let run_time = if own.kills { self.with_margin(estimate) } else { estimate };
         let needed_minutes = run_time.slowest_on(cores);
         let first_choice = own.choices_minutes.iter().copied().find(|minutes| *minutes >= needed_minutes);

@@ -152,8 +152,9 @@ impl Dirac {
             is_ram_in_gb: self.ram_in_gb,
             may_lower_ram: config.apply.memory && config.apply.lower_final_limits,
         };
-        let mut tasks =
-            advice.in_force(clock::now_s()).filter_map(|update| dirac::Task::of(update, &options)).peekable();
+        let now_s = clock::now_s();
+        let task = |update| dirac::Task::of_classes(&advice.classes(update, now_s), &options);
+        let mut tasks = advice.in_force(now_s).filter_map(task).peekable();
         if tasks.peek().is_none() {
             eprintln!("no task has advice");
         }

@@ -157,7 +157,7 @@ mod tests {
             take(&mut advice, &message(Some(UPDATE_V1)));
             assert!(advice.get(&key, 0).is_some());
             take(&mut advice, &message(later.as_deref()));
-            assert!(advice.get(&key, 0).is_none() && advice.was_withdrawn(&key));
+            assert!(advice.get(&key, 0).is_none() && advice.why_none(&key, 0).contains("withdrawn"));
         }
     }
 }

@@ -148,6 +148,14 @@ impl Reader {
         in_templates.chain(self.mapping.source(Attr::task).map(|source| source.slot)).map(|slot| self.names.of(slot))
     }
 
+    /// The attribute that gives a job ad's input size, and the factor to its unit.
+    pub fn input_size_attribute(&self) -> (&str, f64) {
+        match self.mapping.source(Attr::input_mb) {
+            Some(source) => (self.names.of(source.slot), source.factor),
+            None => (Attr::TransferInputSizeMB.name(), 1.0),
+        }
+    }
+
     /// Reads a Kafka message: one JSON record.
     pub fn read_message(&self, bytes: &[u8], now_s: i64) -> Reading {
         self.parse_json(bytes, |record| self.read(record, now_s)).unwrap_or_else(Reading::from)

@@ -5,9 +5,11 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::apply::advice::JobClass;
 use crate::apply::rules::{memory_on, slowest_on};
 use crate::model::task::{System, TaskKey};
 use crate::model::update::{PINNED, Update};
+use crate::model::words::counted;
 
 /// The range of `CPUTime` that DIRAC accepts unless it is configured otherwise.
 pub const MIN_CPU_TIME_HS06_S: u64 = 100;
@@ -46,11 +48,25 @@ pub struct Task {
     queue_hs06_s: Option<u64>,
     fits: Option<bool>,
     notes: Vec<String>,
+    /// Which of the task's jobs this is for, if not those with its usual request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    for_jobs: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    other_jobs: Vec<Task>,
 }
 
 impl Task {
-    /// `None` for a family, which nobody submits.
-    pub fn of(update: &Update, options: &Options) -> Option<Self> {
+    /// `None` for a family, which nobody submits, and for a task none of whose jobs have advice.
+    pub fn of_classes(classes: &[JobClass], options: &Options) -> Option<Self> {
+        let mut tasks = classes.iter().enumerate().filter_map(|(index, class)| {
+            let for_jobs = (index > 0).then(|| in_words(class));
+            Some(Self { for_jobs, ..Self::of(class.update.as_ref()?, options)? })
+        });
+        let first = tasks.next()?;
+        Some(Self { other_jobs: tasks.collect(), ..first })
+    }
+
+    fn of(update: &Update, options: &Options) -> Option<Self> {
         let mut task = Self {
             key: update.key(),
             jdl: BTreeMap::new(),
@@ -58,6 +74,8 @@ impl Task {
             queue_hs06_s: options.queue_hs06_s,
             fits: None,
             notes: Vec::new(),
+            for_jobs: None,
+            other_jobs: Vec::new(),
         };
         let range =
             update.sizes.cores.map(|cores| (cores.min, cores.max)).filter(|(min, max)| (1..=*max).contains(min));
@@ -126,9 +144,22 @@ impl Task {
     }
 }
 
+fn in_words(class: &JobClass) -> String {
+    let parts = [
+        class.requested.wall_minutes.map(|minutes| format!("a request of {minutes} min")),
+        class.requested.cores.map(|cores| counted(cores, "processor")),
+        class.requested.memory_mb.map(|mb| format!("{mb} MB of RAM")),
+        class.input_size.map(|range| format!("an input size {range}")),
+    ];
+    format!("jobs with {}", parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+}
+
 impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "# {}", self.key)?;
+        if let Some(jobs) = &self.for_jobs {
+            writeln!(f, "# only for {jobs}")?;
+        }
         if let Some(segment_hs06_s) = self.segment_hs06_s {
             writeln!(f, "# matched in the segment of {segment_hs06_s} HS06 s")?;
         }
@@ -136,14 +167,17 @@ impl fmt::Display for Task {
             writeln!(f, "# {} the queue of {queue_hs06_s} HS06 s", if fits { "fits" } else { "does not fit" })?;
         }
         self.notes.iter().try_for_each(|note| writeln!(f, "# {}", note.replace(char::is_control, " ")))?;
-        self.jdl.iter().try_for_each(|(name, value)| writeln!(f, "{name} = {value};"))
+        self.jdl.iter().try_for_each(|(name, value)| writeln!(f, "{name} = {value};"))?;
+        self.other_jobs.iter().try_for_each(|other| write!(f, "\n{other}"))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::sizes::Cores;
+    use crate::apply::advice::KnownAdvice;
+    use crate::model::segment::Segment;
+    use crate::model::sizes::{Cores, Requested, Sizes, Space};
     use crate::testing::update;
 
     const PLAIN: Options = Options {
@@ -201,6 +235,18 @@ mod tests {
         };
         assert_eq!([max_ram(Some(8000), false), max_ram(None, true)], [None, None]);
         assert_eq!([max_ram(Some(8000), true), max_ram(Some(2000), false)], [Some(5250); 2]);
+    }
+
+    #[test]
+    fn jobs_with_another_request_get_a_block_of_their_own() {
+        let (mut update, mut advice) = (update(), KnownAdvice::complete_and_empty());
+        let sizes = Sizes { memory: Some(Space { request_mb: Some(12_000), ..Space::default() }), ..Sizes::default() };
+        let requested = Requested { memory_mb: Some(16_000), ..Requested::default() };
+        update.segments = vec![Segment { requested, input_size: None, jobs: 50, sizes }];
+        advice.insert(update.clone());
+        let text = Task::of_classes(&advice.classes(&update, 0), &PLAIN).unwrap().to_string();
+        let (usual, other) = text.split_once("# only for jobs with 16000 MB of RAM\n").unwrap();
+        assert!(usual.contains("MaxRAM = 5250;") && other.ends_with("MaxRAM = 12000;\nMinRAM = 12000;\n"), "{text}");
     }
 
     #[test]

@@ -201,7 +201,7 @@ impl Agent {
         }
         let mut num_queries = 0;
         loop {
-            let fetched = &sweep::attributes(&self.reader, &self.times, &self.config) | &self.policy_attributes;
+            let fetched = &sweep::attributes(&self.reader, &self.times, &self.config, advice) | &self.policy_attributes;
             let start = Instant::now();
             let json = self.tools.query(constraint, fetched.iter().map(String::as_str));
             self.query_time += start.elapsed();

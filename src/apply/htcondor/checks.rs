@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::ad::Ad;
 use super::policies::JobPolicies;
@@ -43,7 +43,7 @@ pub fn run(config: &ApplyConfig, times: &[TimeRequest]) -> Vec<Check> {
     vec![
         check("HTCondor's tools", Ok(version(&site))),
         check("schedd", schedd(&tools)),
-        check("right to edit", right_to_edit(&tools)),
+        check("right to edit", right_to_edit(&tools, &site)),
         check("history", history(&tools)),
         check("slots", slots(&site)),
         check("memory limit", Ok(enforcement(&site, Resource::Memory))),
@@ -72,7 +72,7 @@ fn schedd(tools: &Tools) -> Result<String> {
     Ok(format!("it answers, and has {}", counted(jobs.lines().count(), "idle job")))
 }
 
-fn right_to_edit(tools: &Tools) -> Result<String> {
+fn right_to_edit(tools: &Tools, site: &Site) -> Result<String> {
     let table = tools.stdout_of("condor_ping", &["-type", "schedd", "-table", "WRITE"])?;
     let mut row = table.lines().last().unwrap_or_default().split_whitespace().rev();
     let (Some(identity), Some("ALLOW")) = (row.next(), row.next()) else {
@@ -90,6 +90,16 @@ fn right_to_edit(tools: &Tools) -> Result<String> {
         || tools.setting("QUEUE_ALL_USERS_TRUSTED")?.is_some_and(|value| value.eq_ignore_ascii_case("true"));
     if !is_super_user {
         bail!("{identity} may edit only its own jobs; run jobsizer as condor, or add {user} to QUEUE_SUPER_USERS");
+    }
+    // The schedd's own user needs no record.
+    let needs_user_records = site.schedd.version.split('.').next().and_then(|major| major.parse().ok()) >= Some(25);
+    let is_daemons_user = own_uid == Some(0) || own_uid == queue_owner || user == "condor";
+    if needs_user_records && !is_daemons_user {
+        let known = tools.stdout_of("condor_qusers", &["-af", "User"])?;
+        ensure!(
+            known.lines().any(|name| name == identity),
+            "{identity} is a queue super user, but has no record in the schedd; as an administrator, run `condor_qusers -add {identity}`"
+        );
     }
     Ok(format!("{identity} is a queue super user"))
 }

@@ -4,6 +4,8 @@
 //! `JobSizerApplied` the text that it was given. `A` differing from the latter is a user's edit.
 //! Each attribute of an edit costs the schedd a scan of its queue, so the record has few.
 
+use std::borrow::Cow;
+
 use super::ad::{Ad, Assignment, is_portable, quote, words};
 use crate::model::resource::Resource;
 use crate::records::sources::time_requests::TimeRequest;
@@ -177,6 +179,16 @@ impl<'a> Ledger<'a> {
             original.set(NOTE, None);
         }
         Self { current, as_set, original, is_climbing, times }
+    }
+
+    /// The same as `original`, but for a job that has climbed above its own request.
+    pub fn submitted(&self) -> Cow<'_, Ad> {
+        let Some(own) = self.as_set.get(&original_name("RequestMemory")).filter(|_| self.is_climbing) else {
+            return Cow::Borrowed(&self.original);
+        };
+        let mut submitted = self.original.clone();
+        submitted.set("RequestMemory", Some(own.to_owned()));
+        Cow::Owned(submitted)
     }
 
     /// Gives a climbing job its own memory back, unless it has outgrown a rung at least as large.

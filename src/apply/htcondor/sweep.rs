@@ -25,11 +25,19 @@ use crate::records::sources::time_requests::TimeRequest;
 const BULKY: [&str; 3] = ["requestdisk", "diskusage", "remotewallclocktime"];
 
 /// What every query asks the schedd for, in lower case.
-pub fn attributes(reader: &Reader, times: &[TimeRequest], config: &ApplyConfig) -> BTreeSet<String> {
+pub fn attributes(
+    reader: &Reader,
+    times: &[TimeRequest],
+    config: &ApplyConfig,
+    advice: &KnownAdvice,
+) -> BTreeSet<String> {
     let mut names: Vec<&str> = identity::attributes(reader).collect();
     names.extend(policies::POLICIES.into_iter().chain(describe::ATTRIBUTES).chain(rescue::ATTRIBUTES));
     if config.may_cost_a_start() || !config.write_unread_time {
         names.push("Requirements");
+    }
+    if advice.depends_on_input_size() {
+        names.push(reader.input_size_attribute().0);
     }
     if config.disk {
         names.push("TransferInputSizeMB");
@@ -139,13 +147,14 @@ impl Sweeper<'_> {
 
     fn reconcile(&self, ad: &Ad, identity: Option<&Identity>, rescues: &Rescues) -> Verdict {
         let mut verdict = Verdict::default();
-        let update = self.advice_for(identity).map_err(|why| verdict.why_unadvised = Some(why)).ok();
+        let mut ledger = Ledger::of(ad, self.times);
+        let advice =
+            self.advice_for(&ledger.submitted(), identity).map_err(|why| verdict.why_unadvised = Some(why)).ok();
         let is_opted_out = describe::is_opted_out(ad);
-        if update.is_none() && !self.should_restore(ad, identity, is_opted_out) {
+        if advice.is_none() && !self.should_restore(ad, identity, is_opted_out) {
             return verdict;
         }
 
-        let mut ledger = Ledger::of(ad, self.times);
         let is_beyond_pool = self.bring_within_pool(&mut ledger);
         let objection = [
             (is_opted_out, Note::OptedOut),
@@ -155,11 +164,11 @@ impl Sweeper<'_> {
         ];
         if let Some((_, note)) = objection.into_iter().find(|(is_true, _)| *is_true) {
             verdict.notes.insert(note);
-        } else if let (Some(identity), Some(update)) = (identity, update) {
+        } else if let (Some(identity), Some(advice)) = (identity, &advice) {
             if ledger.is_climbing && self.config.memory && self.mode != Mode::Tag {
                 return verdict;
             }
-            self.advise(&ledger.original, identity, update, rescues, &mut verdict);
+            self.advise(&ledger.original, identity, advice, rescues, &mut verdict);
         }
 
         let changes = ledger.changes(&verdict.values.0);

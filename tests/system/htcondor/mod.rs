@@ -4,6 +4,7 @@
 mod edits;
 mod following;
 mod harm;
+mod loops;
 mod one_schedd;
 mod router;
 mod runs;

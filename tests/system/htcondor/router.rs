@@ -44,3 +44,32 @@ fn rendered_routes_edit_their_own_jobs_follow_new_advice_and_can_be_undone() {
         Some(pool.requests()).filter(|requests| *requests != submitted).map_or(Ok(()), Err)
     });
 }
+
+#[test]
+fn routes_give_each_request_and_input_its_own_size_once() {
+    let pool = Pool::start("DAEMON_LIST = $(DAEMON_LIST) JOB_ROUTER\nJOB_ROUTER_POLLING_PERIOD = 1", &[]);
+    let submit =
+        |(memory_mb, events)| pool.submit(&format!("request_memory = {memory_mb}\n+Events = {events}\n{IDLE}"), 1);
+    let clusters = [(9000, 1), (2000, 5), (2000, 50), (1500, 5), (4000, 5)].map(submit);
+    let segment = |memory_mb: u32, input_size: Value, request_mb: u32| json!({"requested": {"memory_mb": memory_mb, "cores": 1}, "input_size": input_size, "memory": {"request_mb": request_mb}});
+    let segments = [segment(2000, json!({"above": 0, "up_to": 10}), 200), segment(4000, json!(null), 3000)];
+    let parts =
+        json!({"requested": {"memory_mb": 2000, "cores": 1}, "memory": {"request_mb": 700}, "segments": segments});
+    pool.write_updates(&[update(&pool.plain_key("-"), parts)]);
+    let settings = [
+        "--updates",
+        "updates.jsonl",
+        MEMORY,
+        "--set=apply.wall_time=false",
+        "--set=records.attributes.input_mb=Events",
+    ];
+    let routes = pool.jobsizer(&[&["render", "job-router"], &settings[..]].concat());
+    fs::write(pool.dir.join("config.d/90-routes"), routes).unwrap();
+    pool.tool("condor_reconfig", &[]);
+
+    for (cluster, memory_mb) in clusters.iter().zip(["9000", "200", "700", "200", "3000"]).rev() {
+        pool.wait_for(cluster, "RequestMemory", memory_mb);
+    }
+    let by_agent = pool.jobsizer(&[&["apply", "--once"], &settings[..]].concat());
+    assert!(!by_agent.contains("RequestMemory:"), "the agent would size them otherwise: {by_agent}");
+}

@@ -17,9 +17,11 @@ use crate::apply::rescues::Rescues;
 use crate::apply::rules::{Note, is_in_canary};
 use crate::apply::settings::Mode;
 use crate::config::Config;
+use crate::model::kin::kin_of;
 use crate::model::resource::PerResource;
 use crate::model::sample::Mark;
-use crate::model::sizes::{Cores, Requested, Space};
+use crate::model::segment::{InputRange, Segment};
+use crate::model::sizes::{Cores, Requested, Sizes, Space};
 use crate::model::task::System;
 use crate::model::update::Update;
 use crate::records::Reader;
@@ -116,7 +118,7 @@ impl Case {
         }
         let times = &time_requests::table(&self.config.records.time_requests).unwrap();
         let (config, site, reader, advice) = (&self.config.apply, &self.site, &reader, &advice);
-        let fetched = &sweep::attributes(reader, times, config);
+        let fetched = &sweep::attributes(reader, times, config, advice);
         let (mode, scope, now_s) = (Mode::Edit, Scope::Reconcile, self.now_s);
         let queue = [Alike { json, ad: self.ad.clone(), jobs: vec![JobId { cluster: 12, process: self.process }] }];
         let sweeper = Sweeper { config, mode, scope, reader, times, advice, site, fetched, now_s };
@@ -381,6 +383,43 @@ fn a_family_gives_its_ladder_and_nothing_else() {
     };
     assert_eq!(of_family(PLAIN, "htcondor/v1").advice(), "ladder 3950 4250 8000 MB");
     assert!(of_family(CRAB, "crab/v1").is_as_submitted());
+}
+
+#[test]
+fn a_job_gets_the_segment_of_its_request_and_its_input_and_is_told_so() {
+    let sized = |more: &str| {
+        let mut case = Case::new(PLAIN, more);
+        let segment = |memory_mb, input_size, request_mb| Segment {
+            requested: Requested { memory_mb: Some(memory_mb), ..case.update.requested },
+            input_size,
+            jobs: 50,
+            sizes: Sizes {
+                memory: Some(Space { request_mb: Some(request_mb), ..Space::default() }),
+                ..Sizes::default()
+            },
+        };
+        let small = Some(InputRange { above: 0.0, up_to: Some(10.0) });
+        case.update.segments = vec![segment(8000, small, 500), segment(16_000, None, 12_000)];
+        case.swept()
+    };
+    let jobs =
+        ["TransferInputSizeMB = 0", "TransferInputSizeMB = 11", "", "RequestMemory = 16000", "RequestMemory = 20000"];
+    assert_eq!(
+        jobs.map(|more| sized(more).show(["RequestMemory"])[0].to_owned()),
+        ["500", "3950", "3950", "12000", "20000"]
+    );
+    assert!(sized(jobs[0]).show(["JobSizerNote"])[0].ends_with("with a like request and input needed.\""));
+}
+
+#[test]
+fn a_new_run_borrows_from_its_near_kin_but_no_time_limit() {
+    let mut case = Case::new(PLAIN, "Owner = \"ann/flow.dag+18/job\"\nMaxRuntime = 86400");
+    let near_kin = kin_of(&"htcondor/ann/flow.dag+18/job".parse().unwrap()).remove(0);
+    (case.update.system, case.update.task) = (System::Family, near_kin.task().into());
+    case.config.apply.time_limits = vec!["MaxRuntime".into()];
+    let case = case.swept();
+    assert_eq!(case.advice(), "135 min, ladder 3950 4250 8000 MB");
+    assert!(case.show(["JobSizerNote"])[0].contains("similar tasks"));
 }
 
 #[test]

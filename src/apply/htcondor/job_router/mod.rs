@@ -3,31 +3,29 @@
 //! They keep the agent's record on the job, so the readers and `apply --undo` understand them.
 //! A route cannot look before it edits, so it takes only the plain case: lowering a literal.
 
+mod matching;
+
 use std::fmt::Write;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use xxhash_rust::xxh3::xxh3_64;
 
+use self::matching::{is_in_class, is_task, memory_name, original, wall_name};
 use super::describe::OPT_OUT;
 use super::ledger::{ABSENT, APPLIED, ESTIMATE, EXPIRES, NOTE, REVISION, USER_EDITED, applied_entry, original_name};
 use super::policies::{LEAVES, POLICIES};
 use super::values::growing;
 use crate::apply::advice::KnownAdvice;
 use crate::apply::job::Overrun;
-use crate::apply::rules::{self, UsualRequest, is_in_canary};
+use crate::apply::rules::{self, is_in_canary};
 use crate::apply::settings::ApplyConfig;
 use crate::model::resource::Resource;
-use crate::model::task::System;
 use crate::model::update::Update;
-use crate::records::attr::Names;
+use crate::records::Reader;
 use crate::records::settings::RecordsConfig;
-use crate::records::template::{Piece, Template};
 
 /// The router's defaults would edit 50 jobs a poll.
 const MAX_JOBS_A_ROUTE: u32 = 100_000;
-/// No spelling of these is safe in a route: `$` starts a macro, and escapes can crash the router.
-const UNSPELLABLE: [char; 3] = ['\\', '"', '$'];
-
 const IS_FIRST_ATTEMPT_AT_PAYLOAD: &str = "JobStatus == 1 && (CRAB_Retry ?: 0) == 0 && (CMS_JobRetryCount ?: 0) == 0 \
     && (NumJobStarts ?: 0) == 0 && !regexp(\"-\", string(CRAB_Id ?: \"\")) && WMCore_ResizeJob =!= true";
 
@@ -45,36 +43,30 @@ struct Lowering {
 
 pub fn render(advice: &KnownAdvice, config: &ApplyConfig, records: &RecordsConfig, now_s: i64) -> Result<String> {
     let (mut names, mut routes) = (String::new(), String::new());
+    let reader = Reader::new(records, None)?;
     for update in advice.in_force(now_s).filter(|update| is_in_canary(&update.key(), config.canary_percent)) {
         let Some(is_task) = is_task(update, records)? else { continue };
-        for lowering in [wall_time(update, config), memory(update, config)].into_iter().flatten() {
-            let name = format!("jobsizer_{:016x}_{}", xxh3_64(update.key().as_str().as_bytes()), lowering.label);
-            write!(names, " {name}")?;
-            write!(routes, "\nJOB_ROUTER_ROUTE_{name} @=end\n{}@end\n", route(update, &is_task, &lowering, advice)?)?;
+        let classes = advice.classes(update, now_s);
+        for (index, class) in classes.iter().enumerate() {
+            let Some(update) = &class.update else { continue };
+            let is_job = [vec![is_task.clone()], is_in_class(class, &classes, update, &reader)].concat().join(" && ");
+            let suffix = if index == 0 { String::new() } else { format!("_{index}") };
+            for lowering in [wall_time(update, config), memory(update, config)].into_iter().flatten() {
+                let name =
+                    format!("jobsizer_{:016x}_{}{suffix}", xxh3_64(update.key().as_str().as_bytes()), lowering.label);
+                write!(names, " {name}")?;
+                write!(
+                    routes,
+                    "\nJOB_ROUTER_ROUTE_{name} @=end\n{}@end\n",
+                    route(update, &is_job, &lowering, advice)?
+                )?;
+            }
         }
     }
     Ok(format!(
         "# Written by `jobsizer render job-router`. Read on condor_reconfig; undone by `jobsizer apply --undo`.\n\
          JOB_ROUTER_MAX_JOBS = -1\nJOB_ROUTER_ROUTE_NAMES = $(JOB_ROUTER_ROUTE_NAMES){names}\n{routes}"
     ))
-}
-
-fn wall_name(system: System) -> &'static str {
-    if system == System::Wmagent { "OriginalMaxWallTimeMins" } else { "MaxWallTimeMins" }
-}
-
-fn memory_name(system: System) -> &'static str {
-    if system == System::Wmagent { "OriginalMemory" } else { "RequestMemory" }
-}
-
-/// The attributes in which a job asks for `resource`.
-fn request_names(resource: Resource, system: System) -> Vec<&'static str> {
-    match resource {
-        Resource::WallTime => vec![wall_name(system), "MaxWallTimeMinsRun"],
-        Resource::Cores => vec!["RequestCpus"],
-        Resource::Memory => vec![memory_name(system)],
-        Resource::Disk => vec![],
-    }
 }
 
 fn wall_time(update: &Update, config: &ApplyConfig) -> Option<Lowering> {
@@ -110,21 +102,16 @@ fn memory(update: &Update, config: &ApplyConfig) -> Option<Lowering> {
     })
 }
 
-fn route(update: &Update, is_task: &str, lowering: &Lowering, advice: &KnownAdvice) -> Result<String> {
+fn route(update: &Update, is_job: &str, lowering: &Lowering, advice: &KnownAdvice) -> Result<String> {
     let Lowering { name, witness, amount, .. } = lowering;
     let expires_s = update.expires_at.timestamp();
-    let original = |name: &str| format!("({} ?: {name})", original_name(name));
     let mut conditions = vec![
-        is_task.to_owned(),
+        is_job.to_owned(),
         format!("{witness} =!= {amount} && isUndefined({USER_EDITED}) && {IS_FIRST_ATTEMPT_AT_PAYLOAD}"),
         format!("({OPT_OUT} ?: false) =?= false"),
         format!("({} > {amount}) =?= true", original(name)),
     ];
     conditions.extend(lowering.at_cores.map(|cores| format!("RequestCpus =?= {cores}")));
-    for UsualRequest { resource, amount } in rules::usual_requests(update) {
-        let names = request_names(resource, update.system);
-        conditions.extend(names.into_iter().map(|name| format!("({} > {amount}) =!= true", original(name))));
-    }
     conditions.extend((!advice.never_expires).then(|| format!("time() < {expires_s}")));
     let mut on_text = lowering.conditions.clone();
 
@@ -167,64 +154,10 @@ fn policies_read_no_time() -> String {
     format!("!regexp(\"(?<![a-z0-9_])(?!({harmless})(?![a-z0-9_]))[a-z_]\", strcat({texts}), \"i\")")
 }
 
-/// `None` for a task that is not HTCondor's.
-fn is_task(update: &Update, records: &RecordsConfig) -> Result<Option<String>> {
-    let (name, not_another) = match update.system {
-        System::Wmagent => ("WMAgent_SubTaskName".to_owned(), ""),
-        System::Crab => ("(CRAB_ReqName ?: CRAB_Workflow)".to_owned(), " && isUndefined(WMAgent_SubTaskName)"),
-        System::Htcondor => {
-            (plain_name(records)?, " && isUndefined(WMAgent_SubTaskName ?: (CRAB_ReqName ?: CRAB_Workflow))")
-        }
-        System::Dirac | System::Generic | System::Slurm | System::Nextflow | System::Family => return Ok(None),
-    };
-    Ok(Some(format!("{}{not_another}", equals(&name, &update.task))))
-}
-
-/// `records.task` as an expression.
-fn plain_name(records: &RecordsConfig) -> Result<String> {
-    ensure!(!records.task.contains(UNSPELLABLE), "records.task holds a character that a route cannot: \\, \" or $");
-    let has_text = |name: &str| format!("size(string({name} ?: \"\")) > 0");
-    let mut names = Names::default();
-    let template = Template::compile(&records.task, &mut names)?.context("records.task is empty")?;
-    let pieces = template.pieces().iter().map(|piece| match piece {
-        Piece::Literal(text) => format!("\"{text}\""),
-        Piece::Attribute { slot, is_file_name } => {
-            let name = names.of(*slot);
-            let file_name = format!("(regexp(\"/\", {name}) ? replace(\"^.*/\", {name}, \"\") : {name})");
-            format!("({} ? {} : \"-\")", has_text(name), if *is_file_name { &file_name } else { name })
-        }
-    });
-    let name = format!("strcat({})", pieces.collect::<Vec<_>>().join(", "));
-    Ok(match records.attributes.get("task").map(|mapped| mapped.name_and_unit().0) {
-        Some(mapped) => format!("({} ? string({mapped}) : {name})", has_text(mapped)),
-        None => name,
-    })
-}
-
-/// Exact, and in the same case. A character that cannot be spelled is the one between its neighbours.
-fn equals(expression: &str, text: &str) -> String {
-    if !text.contains(UNSPELLABLE) {
-        return format!("{expression} =?= \"{text}\"");
-    }
-    let mut tests = vec![format!("size({expression}) =?= {}", text.len())];
-    let mut start = 0;
-    for (at, found) in text.match_indices(UNSPELLABLE).chain([(text.len(), "")]) {
-        if start < at {
-            tests.push(format!("substr({expression}, {start}, {}) =?= \"{}\"", at - start, &text[start..at]));
-        }
-        if let [byte] = found.as_bytes() {
-            let (below, above, own) =
-                (char::from(byte - 1), char::from(byte + 1), format!("substr({expression}, {at}, 1)"));
-            tests.push(format!("strcmp({own}, \"{below}\") > 0 && strcmp({own}, \"{above}\") < 0"));
-        }
-        start = at + 1;
-    }
-    tests.join(" && ")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::task::System;
 
     fn routes(change: impl FnOnce(&mut Update, &mut ApplyConfig), now_s: i64) -> String {
         let mut update = crate::testing::update();
