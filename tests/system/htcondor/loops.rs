@@ -1,5 +1,7 @@
 //! From a history to advice, to edits, to the records that come back, with memory enforced.
 
+use std::collections::BTreeSet;
+
 use super::*;
 use crate::harness::{Pipeline, now_s};
 
@@ -122,7 +124,9 @@ fn small_and_large_inputs_in_one_cluster_each_get_their_own_size() {
     assert_eq!(pool.show(&cluster, "TransferInputSizeMB"), "1\n21\n3\n23\n2\n20\n1\n22");
     let sizes = pool.show(&cluster, "RequestMemory<200 RequestMemory>900&&RequestMemory<2000");
     assert_eq!(sizes, ["true false\nfalse true"; 4].join("\n"));
-    assert_eq!(pool.tool("condor_q", &["-autocluster", "-af", "JobCount"]), "4\n4\n");
+    pool.tool("condor_reschedule", &[]);
+    pool.wait_for(&cluster, "AutoClusterId>=0", &["true"; 8].join("\n"));
+    assert_eq!(pool.show(&cluster, "AutoClusterId").lines().collect::<BTreeSet<_>>().len(), 2);
     pool.start_waiting_jobs();
     for process in 0..8 {
         assert_eq!(pool.history(&format!("{cluster}.{process}"), ENDED), "4 0 1");

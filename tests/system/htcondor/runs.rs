@@ -67,7 +67,7 @@ fn crab_jobs_survive_the_memory_that_their_siblings_history_gives_and_retries_ke
         assert_eq!(pool.history(&format!("{siblings}.{process}"), ENDED), "4 0 1");
     }
     // Memory goes down only on jobs that started long enough ago, so these stand for yesterday's too.
-    let yesterday = pool.tool("condor_history", &["-jsonl"]).replace("schedd.example.org#", "other.example.org#");
+    let yesterday = pool.tool("condor_history", &["-jsonl"]).replace("schedd.example.org#", "schedd.example.org#9");
     let a_day_earlier = |line: &str| {
         let mut ad: Value = serde_json::from_str(line).unwrap();
         for date in ["JobCurrentStartDate", "CompletionDate", "EnteredCurrentStatus"] {
