@@ -13,8 +13,8 @@ const NUM_JOBS: u64 = 200_000;
 /// The jobs that run at the same time.
 const JOBS_A_WAVE: u64 = 5000;
 const SNAPSHOT_EVERY_S: u64 = 720;
-/// Longer than two rests of the broker's cleaner.
-const CLEANER_QUIET: Duration = Duration::from_secs(35);
+/// Long enough for a segment to close and be cleaned twice: once for tombstones, and once without.
+const CLEANER_QUIET: Duration = Duration::from_secs(20);
 
 struct Cost {
     peak_mb: f64,

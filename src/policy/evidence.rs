@@ -8,6 +8,8 @@
 //! | Failed or held for any other reason | At least what it had used |
 //! | Stuck | Nothing |
 
+use std::cell::LazyCell;
+
 use super::steps::quantile_of;
 use crate::model::resource::Resource;
 use crate::model::sample::{Mark, Outcome, Sample};
@@ -71,6 +73,7 @@ pub fn gather<'j>(jobs: &'j Jobs, resource: Resource, stuck: &StuckTest) -> Vec<
         (Standing::Silent, &jobs.silent),
         (Standing::Running, &jobs.running),
     ];
+    let largest_success = LazyCell::new(|| jobs.successes().filter_map(resource.entry().enforced).reduce(f64::max));
     let mut evidence = Vec::new();
     for (standing, list) in lists {
         for job in list {
@@ -80,6 +83,9 @@ pub fn gather<'j>(jobs: &'j Jobs, resource: Resource, stuck: &StuckTest) -> Vec<
                 (Resource::WallTime, Standing::Running) => {
                     Some((Claim::AtLeast, f64::from(jobs.clock_s - job.start_s) / 60.0))
                 }
+                _ if resource.has_killed(job) => {
+                    limit_met(job, resource, || *largest_success).map(|limit| (Claim::MoreThan, limit))
+                }
                 _ => claim_of(job, resource),
             };
             evidence.extend(said.map(|(claim, amount)| Evidence { claim, amount, factor: 1.0, standing, job }));
@@ -88,15 +94,24 @@ pub fn gather<'j>(jobs: &'j Jobs, resource: Resource, stuck: &StuckTest) -> Vec<
     evidence
 }
 
+/// The amount at which a job was stopped.
+fn limit_met(job: &Sample, resource: Resource, largest_success: impl Fn() -> Option<f64>) -> Option<f64> {
+    let entry = resource.entry();
+    let reached = (entry.enforced)(job);
+    match ((entry.granted)(job), reached) {
+        // A limit is checked now and then, so a job may have got past even the next step up.
+        (Some(granted), _) => Some(granted.max(reached.unwrap_or(0.0) / KILL_RAISE)),
+        (None, Some(minutes)) if resource == Resource::WallTime => Some(minutes),
+        // The record names no limit, and a sample can miss the peak. The successes fitted that limit.
+        (None, _) => reached.into_iter().chain(largest_success()).reduce(f64::max),
+    }
+}
+
+/// What a job says that was not stopped for this resource.
 #[inline]
 fn claim_of(job: &Sample, resource: Resource) -> Option<(Claim, f64)> {
     let entry = resource.entry();
     let (reached, lost_at) = ((entry.enforced)(job), (entry.lost_at)(job));
-    if resource.has_killed(job) {
-        // A limit is checked now and then, so a job may have got past even the next step up.
-        let granted = (entry.granted)(job).or(reached)?;
-        return Some((Claim::MoreThan, granted.max(reached.unwrap_or(0.0) / KILL_RAISE)));
-    }
     let is_whole = job.succeeded() && !(resource == Resource::Memory && job.has(Mark::MemoryIsNoPeak));
     match (reached, lost_at) {
         (Some(reached), _) if lost_at < Some(reached) => {
