@@ -18,8 +18,6 @@ use crate::window::settings::WindowConfig;
 use crate::window::watermark::Watermarks;
 use crate::window::{Jobs, Window};
 
-/// A family of kin only bridges the time until a task has evidence of its own.
-const MAX_JOBS_OF_KIN: usize = 1000;
 /// Each update of a family lists the patterns of the tasks that may not borrow from it.
 const MAX_BARRING_PATTERNS: usize = 200;
 
@@ -52,7 +50,7 @@ pub struct Assessment {
 impl Advisor {
     pub fn new(settings: &EngineSettings) -> Self {
         let limits = settings.window;
-        let kin_limits = WindowConfig { max_jobs: limits.max_jobs.min(MAX_JOBS_OF_KIN), ..limits };
+        let kin_limits = limits.of_kin();
         Self { policies: settings.policies.clone(), limits, kin_limits, ttl_s: settings.publish.ttl_s() }
     }
 

@@ -6,6 +6,7 @@
 mod block;
 pub mod eviction;
 pub mod histogram;
+pub mod kin_batch;
 mod newest;
 mod reserve;
 mod running;

@@ -5,6 +5,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+/// A family of kin only bridges the time until a task has evidence of its own.
+const MAX_JOBS_OF_KIN: usize = 1000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WindowConfig {
@@ -25,6 +28,10 @@ impl WindowConfig {
             ensure!(value > 0, "window.{key} must be at least 1");
         }
         Ok(())
+    }
+
+    pub fn of_kin(self) -> Self {
+        Self { max_jobs: self.max_jobs.min(MAX_JOBS_OF_KIN), ..self }
     }
 
     pub fn use_service_age(&mut self) {

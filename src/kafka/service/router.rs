@@ -14,10 +14,12 @@ use crate::kafka::observations::ObservationWriter;
 use crate::kafka::outbox::{Outbox, Outgoing};
 use crate::kafka::topics::Layout;
 use crate::kafka::wire::{Body, FiledJob};
+use crate::model::kin::is_kin;
 use crate::records::reason::{Rejection, Unused};
 use crate::records::{Observation, Reader};
 use crate::runtime::clock::{self, Timer};
 use crate::runtime::logging::Throttle;
+use crate::window::kin_batch::KinBatch;
 use crate::window::watermark::{Tick, TickArrival, Watermarks};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
@@ -44,6 +46,7 @@ pub fn run(shared: &Shared, layout: Layout, reader: &Reader) -> Result<()> {
         reader,
         outbox: Outbox::new(&setup.kafka, shared.stop.clone())?,
         writer: ObservationWriter::new(&topics.observations, layout.observations),
+        kin: KinBatch::default(),
         announced: Watermarks::default(),
         throttle: Throttle::default(),
     };
@@ -56,14 +59,16 @@ pub fn run(shared: &Shared, layout: Layout, reader: &Reader) -> Result<()> {
                 progress.note(&message);
             }
             Some(Err(error)) => input.context().logs.survive(error)?,
-            None => {}
+            None => router.write_kin()?,
         }
         if checkpoints.is_due() {
+            router.write_kin()?;
             progress.checkpoint(&input, &router.outbox)?;
             input.context().take_changes();
             checkpoints.restart();
         }
     }
+    router.write_kin()?;
     progress.checkpoint(&input, &router.outbox)
 }
 
@@ -104,6 +109,8 @@ struct Router<'a> {
     reader: &'a Reader,
     outbox: Outbox,
     writer: ObservationWriter<'a>,
+    /// Written before each checkpoint and each tick, and whenever the input is idle.
+    kin: KinBatch,
     /// The ticks that this process has written. Forgetting them only repeats some.
     announced: Watermarks,
     throttle: Throttle,
@@ -142,16 +149,35 @@ impl Router<'_> {
         // The first filing is the task's own, and it alone names the owner and the group.
         let (mut owner, mut group) = (observation.owner.as_deref(), observation.group.as_deref());
         for (key, sample) in observation.filings() {
+            if is_kin(key.as_str()) {
+                self.kin.add(key, sample);
+                continue;
+            }
             let job = FiledJob { task_key: key.as_str(), sample, owner: owner.take(), group: group.take() };
             self.writer.write(&self.outbox, &Body::Job(job), Some(timestamp_ms))?;
             self.shared.metrics.observations_written.inc();
         }
+        if self.kin.is_full() {
+            self.write_kin()?;
+        }
         Tick::of(&observation.sample).map_or(Ok(()), |tick| self.announce(tick))
+    }
+
+    fn write_kin(&mut self) -> Result<()> {
+        for (family, jobs) in std::mem::take(&mut self.kin).into_families() {
+            for sample in jobs {
+                let job = FiledJob { task_key: family.as_str(), sample, owner: None, group: None };
+                self.writer.write(&self.outbox, &Body::Job(job), None)?;
+                self.shared.metrics.observations_written.inc();
+            }
+        }
+        Ok(())
     }
 
     /// The newest ticks of all routers together are among the newest of each, so it needs to write no others.
     fn announce(&mut self, tick: Tick) -> Result<()> {
         let TickArrival::Kept { displaced } = self.announced.insert(tick) else { return Ok(()) };
+        self.write_kin()?;
         self.writer.write(&self.outbox, &Body::Tick(tick), None)?;
         self.shared.metrics.ticks_written.inc_by(self.layout.observations as u64);
         displaced.map_or(Ok(()), |displaced| self.writer.delete(&self.outbox, &Body::Tick(displaced)))
