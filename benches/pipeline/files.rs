@@ -1,4 +1,5 @@
 //! `advise` on files: against Python, and against itself on ten times the input. `report` against `advise`.
+//! `backtest` on a long history.
 
 use std::io::{BufWriter, Write};
 use std::process::{Command, Stdio};
@@ -56,6 +57,17 @@ fn measure_report(workload: &mut Workload, results: &mut Results) -> Result<()> 
     Ok(())
 }
 
+/// The worst case for memory: all tasks are kin, and fill their windows at the same time.
+pub fn measure_backtest(results: &mut Results) -> Result<()> {
+    let mut workload = Workload::new();
+    let history = file((0..10_000_000).map(|job| workload.generic(job % 1000, job)))?;
+    let mut command = Command::new(env!("CARGO_BIN_EXE_jobsizer"));
+    let cost = best_of(1, command.args(["backtest", "--policy=auto", "--json"]).arg(history.path()))?;
+    results.note("backtest of ten million jobs, in seconds", cost.seconds);
+    results.target("backtest of ten million jobs, peak GB (10^9 bytes)", cost.peak_mb * 1_048_576.0 / 1e9, ..2.0);
+    Ok(())
+}
+
 fn file(mut records: impl Iterator<Item = String>) -> Result<NamedTempFile> {
     let file = NamedTempFile::new()?;
     let mut out = BufWriter::new(file.as_file());
@@ -71,8 +83,12 @@ fn advise(file: &NamedTempFile) -> Result<Cost> {
 }
 
 fn best_of_three(command: &mut Command) -> Result<Cost> {
+    best_of(3, command)
+}
+
+fn best_of(num_runs: usize, command: &mut Command) -> Result<Cost> {
     let mut best = Cost { seconds: f64::INFINITY, peak_mb: 0.0 };
-    for _ in 0..3 {
+    for _ in 0..num_runs {
         let start = Instant::now();
         let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         while child.try_wait()?.is_none() {

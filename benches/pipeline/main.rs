@@ -1,6 +1,6 @@
 //! jobsizer against its peers, in one run. `docs/performance.md` has the method and the figures.
 //!
-//! `cargo bench --bench pipeline -- [throughput] [latency] [snapshots] [scale] [files]`
+//! `cargo bench --bench pipeline -- [throughput] [latency] [snapshots] [scale] [files] [backtest]`
 
 mod clients;
 mod cost;
@@ -53,6 +53,9 @@ fn main() -> Result<ExitCode> {
     let mut results = Results::default();
     if is_wanted("files") {
         files::measure(&mut results)?;
+    }
+    if is_wanted("backtest") {
+        files::measure_backtest(&mut results)?;
     }
     let parts: [(&str, Part); 4] = [
         ("throughput", throughput::measure),

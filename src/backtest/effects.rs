@@ -56,7 +56,7 @@ impl Effect {
 impl Census {
     pub fn of(tasks: &[Decided]) -> Self {
         let mut census = Self::default();
-        tasks.iter().flat_map(Decided::jobs).for_each(|(job, _)| census.add(job));
+        tasks.iter().flat_map(Decided::jobs).for_each(|(job, _)| census.add(&job));
         census
     }
 

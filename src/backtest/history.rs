@@ -8,6 +8,7 @@ use crate::model::sample::{Sample, Stage};
 use crate::model::task::TaskKey;
 use crate::model::values::NameHash;
 use crate::records::Observation;
+use crate::window::list::SampleList;
 use crate::window::watermark::Tick;
 
 #[derive(Default)]
@@ -15,12 +16,13 @@ pub struct History {
     pub(super) tasks: BTreeMap<TaskKey, TaskHistory>,
     /// For each source and slot, when the first job ended in it.
     pub(super) ticks: BTreeMap<(NameHash, u32), u32>,
+    pub(super) num_records: usize,
 }
 
 #[derive(Default)]
 pub(super) struct TaskHistory {
     /// Every record, snapshots and superseded ones too.
-    pub records: Vec<Sample>,
+    pub records: SampleList,
     /// The jobs that have ended or are held, by the hashes of their ids.
     jobs: HashMap<u64, JobEntry>,
     /// Their ids, one after the other.
@@ -42,6 +44,7 @@ impl History {
     /// Returns whether the job was there already.
     pub fn add(&mut self, observation: &Observation) -> bool {
         let sample = observation.sample;
+        self.num_records += 1;
         if let Some(tick) = Tick::of(&sample) {
             let first_end_s = self.ticks.entry((tick.source, tick.slot_start_s)).or_insert(sample.end_s);
             *first_end_s = sample.end_s.min(*first_end_s);
@@ -84,17 +87,12 @@ impl History {
 
 impl TaskHistory {
     fn add(&mut self, sample: Sample, id: &str) -> bool {
-        let index = self.records.len() as u32;
-        if self.records.len() == self.records.capacity() {
-            // Doubling would leave up to half of a large history's memory unused.
-            self.records.reserve_exact(self.records.len() / 8 + 1);
-        }
-        self.records.push(sample);
+        let index = self.records.push(&sample);
         if sample.stage == Stage::Running {
             return false;
         }
         if let Some(job) = self.jobs.get_mut(&sample.job) {
-            if sample.precedence(&self.records[job.standing as usize]).is_gt() {
+            if sample.precedence(&self.records.get(job.standing)).is_gt() {
                 job.standing = index;
             }
             return true;
@@ -110,17 +108,18 @@ impl TaskHistory {
     }
 
     pub fn id_of(&self, job: &Sample) -> &str {
-        let entry = self.jobs[&job.job];
-        &self.ids[entry.id_start as usize..entry.id_end as usize]
+        self.id_at(&self.jobs[&job.job])
     }
 
     /// The index of each job's standing record, in the order in which the jobs started.
     pub fn jobs_by_start(&self) -> Vec<u32> {
-        let mut indices: Vec<u32> = self.jobs.values().map(|job| job.standing).collect();
-        indices.sort_unstable_by(|a, b| {
-            let (a, b) = (&self.records[*a as usize], &self.records[*b as usize]);
-            a.start_s.cmp(&b.start_s).then_with(|| self.id_of(a).cmp(self.id_of(b)))
-        });
-        indices
+        let start_and_id = |job: &JobEntry| (self.records.get(job.standing).start_s, self.id_at(job));
+        let mut jobs: Vec<_> = self.jobs.values().map(|job| (start_and_id(job), job.standing)).collect();
+        jobs.sort_unstable();
+        jobs.iter().map(|(_, index)| *index).collect()
+    }
+
+    fn id_at(&self, job: &JobEntry) -> &str {
+        &self.ids[job.id_start as usize..job.id_end as usize]
     }
 }

@@ -66,11 +66,11 @@ impl<'h> Decided<'h> {
         Self { key, history, standing: history.jobs_by_start(), decisions: Vec::new() }
     }
 
-    fn job(&self, index: usize) -> &'h Sample {
-        &self.history.records[self.standing[index] as usize]
+    fn job(&self, index: usize) -> Sample {
+        self.history.records.get(self.standing[index])
     }
 
-    fn jobs(&self) -> impl Iterator<Item = (&'h Sample, &Decision)> {
+    fn jobs(&self) -> impl Iterator<Item = (Sample, &Decision)> {
         let decision = |index| self.decisions.get(index).map_or(&AS_REQUESTED, Arc::as_ref);
         (0..self.standing.len()).map(move |index| (self.job(index), decision(index)))
     }
@@ -105,8 +105,8 @@ impl History {
         for &(source, slot_start_s) in self.ticks.keys() {
             engine.observe_tick(Engine::ONLY_SHARD, Tick { source, slot_start_s });
         }
-        for record in &self.tasks[key].records {
-            engine.observe_job(record, record.filings(key, None, &[]), Delivery::Replayed);
+        for record in self.tasks[key].records.iter() {
+            engine.observe_job(&record, record.filings(key, None, &[]), Delivery::Replayed);
         }
         engine.view().task(key, None).found().expect("the task has been observed")
     }
@@ -114,7 +114,7 @@ impl History {
 
 pub fn tally<'a>(tasks: impl IntoIterator<Item = &'a Decided<'a>>) -> Tally {
     let mut tally = Tally::default();
-    tasks.into_iter().flat_map(Decided::jobs).for_each(|(job, decision)| tally.add(job, decision));
+    tasks.into_iter().flat_map(Decided::jobs).for_each(|(job, decision)| tally.add(&job, decision));
     tally
 }
 
@@ -125,7 +125,7 @@ pub fn score(policy: &'static str, tally: &Tally) -> Row {
 pub fn write_decisions(tasks: &[Decided], out: impl Write) -> Result<()> {
     let mut csv = csv::Writer::from_writer(out);
     csv.write_record(["job_id", "wall_min", "memory_mb"])?;
-    for (id, decision) in tasks.iter().flat_map(|task| task.jobs().map(|(job, it)| (task.history.id_of(job), it))) {
+    for (id, decision) in tasks.iter().flat_map(|task| task.jobs().map(|(job, it)| (task.history.id_of(&job), it))) {
         let ladder: Vec<String> = decision.ladder_mb.iter().map(u32::to_string).collect();
         let wall_min = decision.wall_min.map(|minutes| minutes.to_string()).unwrap_or_default();
         csv.write_record([as_spreadsheet_text(id), wall_min, ladder.join(";")])?;

@@ -27,6 +27,10 @@ use crate::window::watermark::{AwaitedWatermark, SLOTS_KEPT, Tick};
 /// sized again each time that its window has taken in a 500th of its size, and a family a 50th.
 const TASK_JOBS_PER_NEW_RECORD: usize = 500;
 const KIN_JOBS_PER_NEW_RECORD: usize = 50;
+/// A longer history is sized more seldom in proportion, so that it takes minutes and not hours,
+/// but at least each time that a tenth of a window is new.
+const MAX_RECORDS_AT_FULL_PACE: usize = 250_000;
+const MIN_JOBS_PER_NEW_RECORD: usize = 10;
 
 /// A record of one of the group's tasks, with the time at which something happens to it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,6 +55,7 @@ pub(super) struct Replay<'h> {
     is_retried: bool,
     engine: Engine,
     standing: HashMap<TaskKey, Standing>,
+    retired: HashSet<u32>,
     sources: BTreeSet<NameHash>,
     /// What each job that has started and not ended was given, by its task and its hash.
     in_flight: HashMap<(u32, u64), Arc<Decision>>,
@@ -71,6 +76,7 @@ impl<'h> Replay<'h> {
             is_retried,
             engine: Engine::whole(settings),
             standing: HashMap::default(),
+            retired: HashSet::default(),
             sources: BTreeSet::new(),
             in_flight: HashMap::default(),
             decisions: HashSet::default(),
@@ -86,7 +92,7 @@ impl<'h> Replay<'h> {
                 task,
                 index,
             }));
-            let records = (0..).zip(&of_task.history.records);
+            let records = (0..).zip(of_task.history.records.iter());
             ends.extend(records.map(|(index, record)| Event { time_s: record.end_s, task, index }));
         }
         starts.sort_unstable();
@@ -100,22 +106,34 @@ impl<'h> Replay<'h> {
             self.advance_watermarks(start.time_s);
             let of_task = &mut decided[start.task as usize];
             let job = of_task.job(start.index as usize);
-            let decision = self.decide(start.task, job);
+            let decision = self.decide(start.task, &job);
             self.in_flight.insert((start.task, job.job), decision.clone());
             of_task.decisions.push(decision);
+            if of_task.decisions.len() == of_task.standing.len() {
+                self.retire(start.task);
+            }
         }
+    }
+
+    /// Once a task's last job has started, only its families need its records.
+    fn retire(&mut self, task: u32) {
+        let (key, _) = self.group[task as usize];
+        self.retired.insert(task);
+        self.standing.remove(key);
+        self.engine.forget_jobs(Engine::ONLY_SHARD, key);
     }
 
     fn observe(&mut self, end: Event) {
         let (key, task) = self.group[end.task as usize];
-        let record = &task.records[end.index as usize];
+        let record = &task.records.get(end.index);
         let decision = match record.stage {
             Stage::Running => self.in_flight.get(&(end.task, record.job)).cloned(),
             _ => self.in_flight.remove(&(end.task, record.job)),
         };
         let seen = decision.map_or(*record, |decision| as_it_would_have_run(record, &decision));
         self.sources.extend(seen.source);
-        for (key, sample) in seen.filings(key, task.family.as_ref(), &task.kin) {
+        let is_retired = self.retired.contains(&end.task);
+        for (key, sample) in seen.filings(key, task.family.as_ref(), &task.kin).skip(is_retired.into()) {
             let taken = self.engine.observe(Engine::ONLY_SHARD, key.as_str(), sample, Delivery::Replayed);
             taken.expect("the engine owns every task");
             self.standing.entry(key.clone()).or_default().num_new_records += 1;
@@ -136,7 +154,9 @@ impl<'h> Replay<'h> {
 
     fn update_of(&mut self, key: &TaskKey) -> Option<Rc<Update>> {
         let (standing, engine) = (self.standing.get_mut(key)?, self.engine.view());
-        let jobs_per_new_record = if is_kin(key.as_str()) { KIN_JOBS_PER_NEW_RECORD } else { TASK_JOBS_PER_NEW_RECORD };
+        let at_full_pace = if is_kin(key.as_str()) { KIN_JOBS_PER_NEW_RECORD } else { TASK_JOBS_PER_NEW_RECORD };
+        let in_proportion = at_full_pace * MAX_RECORDS_AT_FULL_PACE / self.history.num_records;
+        let jobs_per_new_record = in_proportion.clamp(MIN_JOBS_PER_NEW_RECORD, at_full_pace);
         if standing.num_new_records * jobs_per_new_record > standing.num_jobs
             || standing.awaited.iter().any(|awaited| engine.has_reached(key, *awaited))
         {

@@ -23,7 +23,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use strum::VariantNames;
 
 use crate::files::summary::Summary;
@@ -51,9 +51,6 @@ struct Cli {
     /// A TOML configuration file [env: JOBSIZER_CONFIG]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Configuration")]
     config: Option<PathBuf>,
-    /// Sets one key, such as policy.min_jobs=10; so does JOBSIZER_POLICY_MIN_JOBS=10
-    #[arg(long, global = true, value_name = "KEY=VALUE", help_heading = "Configuration")]
-    set: Vec<String>,
     /// Short for --set kafka.brokers=HOST:PORT
     #[arg(long, global = true, value_name = "HOST:PORT", help_heading = "Configuration")]
     brokers: Option<String>,
@@ -85,13 +82,26 @@ enum Command {
     },
 }
 
+/// Each level has a `--set` of its own. Of a global option, clap keeps only the innermost level's values.
+fn with_set_option(command: clap::Command) -> clap::Command {
+    let help = "Sets one key, such as policy.min_jobs=10; so does JOBSIZER_POLICY_MIN_JOBS=10";
+    let set = Arg::new("set").long("set").action(ArgAction::Append).value_name("KEY=VALUE");
+    command.arg(set.help(help).help_heading("Configuration")).mut_subcommands(with_set_option)
+}
+
+fn set_options(matches: &ArgMatches) -> impl Iterator<Item = String> {
+    let levels = std::iter::successors(Some(matches), |level| level.subcommand().map(|(_, inner)| inner));
+    levels.filter_map(|level| level.get_many::<String>("set")).flatten().cloned()
+}
+
 pub fn run() -> Result<()> {
-    let cli = Cli::parse();
+    let matches = with_set_option(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches)?;
     let variables: Vec<(String, String)> = std::env::vars_os()
         .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
         .collect();
     let settings: Vec<String> =
-        cli.set.into_iter().chain(cli.brokers.map(|brokers| format!("kafka.brokers={brokers}"))).collect();
+        set_options(&matches).chain(cli.brokers.map(|brokers| format!("kafka.brokers={brokers}"))).collect();
     let given = config::given(cli.config.as_deref(), &variables, &settings)?;
     let config = given.to_config()?;
     logging::init(config.log);
@@ -116,7 +126,7 @@ pub fn run() -> Result<()> {
         Command::Repartition(args) => args.run(&config),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "jobsizer", &mut script);
+            clap_complete::generate(shell, &mut with_set_option(Cli::command()), "jobsizer", &mut script);
             Ok(io::stdout().write_all(&script)?)
         }
     }

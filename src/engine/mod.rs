@@ -245,9 +245,11 @@ impl Engine {
         self.shards.values_mut().for_each(Shard::trim_queue);
     }
 
-    fn forget_jobs(&mut self, id: ShardId, key: &TaskKey) {
-        let shard = self.shards.get_mut(&id).expect("the caller found the task there");
-        self.num_samples -= shard.forget_jobs(key);
-        *self.count_of(is_kin(key.as_str())) -= 1;
+    pub fn forget_jobs(&mut self, id: ShardId, key: &TaskKey) {
+        let Some(shard) = self.shards.get_mut(&id) else { return };
+        if shard.tasks.get(key).is_some_and(|task| task.has_jobs()) {
+            self.num_samples -= shard.forget_jobs(key);
+            *self.count_of(is_kin(key.as_str())) -= 1;
+        }
     }
 }

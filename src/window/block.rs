@@ -27,7 +27,7 @@ impl Place {
 pub struct Block {
     /// Every job of an earlier block lies before this.
     pub lower_bound: Place,
-    /// In the order of their places.
+    /// A search needs them in the order of their places.
     jobs: Vec<PackedJob>,
     /// Samples with the fields of a [`PackedJob`] left blank.
     templates: Vec<Sample>,

@@ -7,6 +7,7 @@ mod block;
 pub mod eviction;
 pub mod histogram;
 pub mod kin_batch;
+pub mod list;
 mod newest;
 mod reserve;
 mod running;

@@ -48,7 +48,8 @@ fn a_kill_at_a_limit_that_no_record_names_needed_more_than_any_success() {
     let job = |id: i64, outcome: Value| {
         with(&json!({"task": "a", "job_id": id, "end_time": EPOCH_S + id * 600, "wall_s": 300}), outcome)
     };
-    let successes: Vec<Value> = (0..400).map(|id| job(id, json!({"status": "COMPLETED", "peak_mem_mb": 1600 + id}))).collect();
+    let successes: Vec<Value> =
+        (0..400).map(|id| job(id, json!({"status": "COMPLETED", "peak_mem_mb": 1600 + id}))).collect();
     for last_sample_mb in [json!(null), json!(3)] {
         let kill = json!({"status": "OUT_OF_MEMORY", "peak_mem_mb": last_sample_mb});
         let kills = (0..40).map(|id| with(&job(id * 10, kill.clone()), json!({"job_id": 1000 + id})));

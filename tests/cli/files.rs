@@ -266,3 +266,11 @@ fn ads_with_no_line_between_them_are_told_apart() {
     let updates = advise_text(ad(1) + &second).lines();
     assert_eq!([&updates[0]["jobs"]["succeeded"], &updates[1]["jobs"]["failed"]], [1, 1]);
 }
+
+#[test]
+fn settings_count_on_both_sides_of_a_command() {
+    let outer_mistake = run(&["--set", "bogus=1", "advise", "-", "--set", "policy.min_jobs=1"], CLEAN);
+    assert!(outer_mistake.code != 0 && outer_mistake.stderr.contains("bogus"), "{}", outer_mistake.stderr);
+    let both = run(&["--set", "policy.name=crab", "advise", "-", "--json", "--set", "policy.name=tovar"], CLEAN);
+    assert_eq!(both.lines()[0]["policy"], "tovar");
+}
