@@ -19,7 +19,7 @@ use crate::window::watermark::Watermarks;
 use crate::window::{Jobs, Window};
 
 /// Each update of a family lists the patterns of the tasks that may not borrow from it.
-const MAX_BARRING_PATTERNS: usize = 200;
+pub(super) const MAX_BARRING_PATTERNS: usize = 200;
 
 #[derive(Clone, Debug)]
 pub struct Advisor {

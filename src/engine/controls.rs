@@ -1,9 +1,11 @@
 //! The controls in force, and what they mean for a task.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use wildmatch::WildMatch;
 
+use super::advisor::MAX_BARRING_PATTERNS;
+use super::control_index::PatternIndex;
 use crate::model::control::{Control, Directive, Pin, matches};
 use crate::model::kin::{KinFamily, is_kin};
 use crate::model::task::TaskKey;
@@ -53,6 +55,8 @@ impl Scope {
 pub struct Controls {
     pins: BTreeMap<TaskKey, Control>,
     others: BTreeMap<String, (Scope, Control)>,
+    /// Of `others`. It may still name some that have been removed.
+    index: PatternIndex,
 }
 
 /// What the controls in force mean for one task. The texts are the operators' reasons.
@@ -64,7 +68,7 @@ pub struct Effects {
     pub frozen: Option<Freeze>,
     /// When an exclusion of the task was last undone.
     pub readmitted_at_s: Option<i64>,
-    /// Of a family of kin: the patterns of the tasks that are not to borrow from it.
+    /// Of a family of kin: the patterns of the tasks that are not to borrow from it. Of too many, only the first.
     pub barred_members: Vec<String>,
 }
 
@@ -79,7 +83,11 @@ impl Controls {
         let scope = Scope::of(&control);
         match &scope {
             Scope::Task(task) => drop(self.pins.insert(task.clone(), control)),
-            _ => drop(self.others.insert(control.key(), (scope.clone(), control))),
+            _ => {
+                let key = control.key();
+                self.index.insert(control.pattern().unwrap_or("*"), &key);
+                self.others.insert(key, (scope.clone(), control));
+            }
         }
         scope
     }
@@ -110,17 +118,41 @@ impl Controls {
         if let Some(control) = self.pins.get(key).filter(|pin| pin.is_in_force(now_s.unwrap_or(i64::MIN))) {
             effects.add(control);
         }
-        for (scope, control) in self.others.values() {
-            if !scope.contains(key) {
-                let barring = control.pattern().filter(|pattern| !control.lifted && scope.splits(key, pattern));
-                effects.barred_members.extend(barring.map(str::to_owned));
-            } else if !control.lifted {
+        for control in self.holding(key) {
+            if !control.lifted {
                 effects.add(control);
             } else if matches!(control.directive, Directive::ExcludeTasks { .. }) {
                 effects.readmitted_at_s = effects.readmitted_at_s.max(Some(control.issued_at.timestamp()));
             }
         }
+        let mut barring = BTreeSet::new();
+        for pattern in self.splitting(key).filter(|control| !control.lifted).filter_map(Control::pattern) {
+            barring.insert(pattern);
+            if barring.len() > MAX_BARRING_PATTERNS {
+                break;
+            }
+        }
+        effects.barred_members = barring.into_iter().map(str::to_owned).collect();
         effects
+    }
+
+    /// Whether a change of any of these can change what is published under `key`.
+    pub fn bears_on(&self, key: &TaskKey) -> bool {
+        self.pins.contains_key(key) || self.holding(key).chain(self.splitting(key)).next().is_some()
+    }
+
+    /// Those but pins whose scope holds the task, in the order of their keys.
+    fn holding<'c>(&'c self, key: &'c TaskKey) -> impl Iterator<Item = &'c Control> {
+        let candidates = BTreeSet::from_iter(self.index.may_match(key.as_str()));
+        let found = candidates.into_iter().filter_map(|control_key| self.others.get(control_key));
+        found.filter(|(scope, _)| scope.contains(key)).map(|(_, control)| control)
+    }
+
+    /// Those that may hold some members of a family of kin, without holding the family itself.
+    fn splitting<'c>(&'c self, key: &'c TaskKey) -> impl Iterator<Item = &'c Control> {
+        let candidates = KinFamily::of(key.as_str()).into_iter().flat_map(|family| self.index.may_match_member(family));
+        let found = candidates.filter_map(|control_key| self.others.get(control_key));
+        found.filter(|(scope, _)| !scope.contains(key)).map(|(_, control)| control)
     }
 }
 

@@ -5,6 +5,7 @@
 //! command that reads files has just one.
 
 pub mod advisor;
+mod control_index;
 pub mod controls;
 pub mod damping;
 pub mod facts;
@@ -197,6 +198,21 @@ impl Engine {
     pub fn set_control(&mut self, control: Control) {
         let scope = self.controls.insert(control);
         self.enqueue_within(&scope);
+    }
+
+    /// As [`Engine::set_control`] for each, in order, but with one look at each task for them all.
+    pub fn set_controls(&mut self, controls: Vec<Control>) {
+        if controls.is_empty() {
+            return;
+        }
+        let mut changed = Controls::default();
+        for control in controls {
+            changed.insert(control.clone());
+            self.controls.insert(control);
+        }
+        for shard in self.shards.values_mut() {
+            shard.enqueue_where(|task| changed.bears_on(&task.key));
+        }
     }
 
     pub fn remove_control(&mut self, control_key: &str) {

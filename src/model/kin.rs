@@ -53,9 +53,13 @@ impl<'k> KinFamily<'k> {
     /// Whether a pattern with `*` and `?` could match a member. It errs towards yes.
     pub fn may_have_member_matching(&self, wildcard: &str) -> bool {
         let wanted = wildcard.split(['*', '?']).next().unwrap_or_default();
+        self.starts_of_members().iter().any(|start| start.starts_with(wanted) || wanted.starts_with(start))
+    }
+
+    /// How every member's name starts, and how its `system/task` does.
+    pub fn starts_of_members(&self) -> [String; 2] {
         let name = self.pattern.split([NUMBER, DOUBTFUL_NUMBER]).next().unwrap_or_default();
-        let is_compatible = |start: &str| start.starts_with(wanted) || wanted.starts_with(start);
-        is_compatible(name) || is_compatible(&format!("{}/{name}", self.system))
+        [name.to_owned(), format!("{}/{name}", self.system)]
     }
 
     fn key(&self) -> TaskKey {
