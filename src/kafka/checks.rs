@@ -1,5 +1,7 @@
 //! Checks that the topics cannot lose or split data.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rdkafka::{Message, Offset};
 
@@ -14,27 +16,6 @@ use super::{headers, wire};
 const NUM_CHECKED: i64 = 32;
 
 impl Cluster {
-    /// Fails with [`Unfit`] if a topic has gone, or its keys have moved, since `layout` was read.
-    pub fn check_unchanged(&self, setup: &KafkaSetup, layout: Layout) -> Result<()> {
-        let (counts, topics) = (self.partition_counts()?, &setup.topics);
-        // What a sizer remembers of a topic is no longer true of one that is created in its place.
-        let count = |topic: &String| {
-            counts.get(topic).copied().with_context(|| {
-                Unfit(format!(
-                    "topic {topic} has been deleted, or hidden from this user. Start again, and it is created anew"
-                ))
-            })
-        };
-        let (observations, updates, _) =
-            (count(&topics.observations)?, count(&topics.updates)?, count(&topics.controls)?);
-        ensure!(
-            observations == layout.observations,
-            Unfit::observation_partitions_changed(&topics.observations, layout.observations, observations)
-        );
-        ensure!(updates == layout.updates, Unfit::update_partitions_changed(&topics.updates, layout.updates, updates));
-        Ok(())
-    }
-
     /// Fails with [`Unfit`] if a cleanup policy would lose data.
     pub fn check_cleanup(&self, setup: &KafkaSetup) -> Result<()> {
         let topics = &setup.topics;
@@ -78,6 +59,26 @@ impl Cluster {
         observations.catch_up(|message| wire::decode(message, layout.observations).map(drop))?;
         updates.catch_up(|message| check_update_partitions(message, layout.updates))
     }
+}
+
+/// Fails with [`Unfit`] if a topic has gone, or its keys have moved, since `layout` was read. `counts` are those of now.
+pub fn check_unchanged(counts: &BTreeMap<String, i32>, setup: &KafkaSetup, layout: Layout) -> Result<()> {
+    let topics = &setup.topics;
+    // What a sizer remembers of a topic is no longer true of one that is created in its place.
+    let count = |topic: &String| {
+        counts.get(topic).copied().with_context(|| {
+            Unfit(format!(
+                "topic {topic} has been deleted, or hidden from this user. Start again, and it is created anew"
+            ))
+        })
+    };
+    let (observations, updates, _) = (count(&topics.observations)?, count(&topics.updates)?, count(&topics.controls)?);
+    ensure!(
+        observations == layout.observations,
+        Unfit::observation_partitions_changed(&topics.observations, layout.observations, observations)
+    );
+    ensure!(updates == layout.updates, Unfit::update_partitions_changed(&topics.updates, layout.updates, updates));
+    Ok(())
 }
 
 pub fn check_update_partitions(message: &impl Message, num_partitions: i32) -> Result<()> {

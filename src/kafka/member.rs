@@ -1,11 +1,11 @@
 //! A member of a consumer group, which learns of rebalances between two polls.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::Result;
-use prometheus::IntGauge;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
-use rdkafka::{ClientContext, Offset, Statistics};
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use super::client::{self, ClientRole, Logs, forward_logs};
 use crate::kafka::settings::KafkaConfig;
@@ -28,32 +28,56 @@ pub enum Change {
 pub struct Membership {
     pub logs: Logs,
     start: Start,
-    lag: IntGauge,
     changes: Mutex<Vec<Change>>,
 }
 
 /// A regular expression among `topics` never matches one of the topics in `except`.
-pub fn join(
-    kafka: &KafkaConfig,
-    group: &str,
-    topics: &[String],
-    except: &[&str],
-    start: Start,
-    lag: IntGauge,
-) -> Result<Member> {
+pub fn join(kafka: &KafkaConfig, group: &str, topics: &[String], except: &[&str], start: Start) -> Result<Arc<Member>> {
     let hidden: Vec<String> = except.iter().map(|topic| format!("^{}$", topic.replace('.', "[.]"))).collect();
     let hidden = hidden.join(",");
     let settings = [
         ("topic.blacklist", hidden.as_str()),
         ("group.id", group),
-        ("statistics.interval.ms", "2000"),
+        // An input that is created later, or again, is found this soon.
+        ("topic.metadata.refresh.interval.ms", if start == Start::Resume { "10000" } else { "300000" }),
         ("auto.commit.interval.ms", "1000"),
         (if start == Start::Resume { "enable.auto.commit" } else { "enable.partition.eof" }, "true"),
     ];
-    let context = Membership { logs: Logs::new(kafka), start, lag, changes: Mutex::default() };
+    let context = Membership { logs: Logs::new(kafka), start, changes: Mutex::default() };
     let member: Member = client::create(kafka, ClientRole::Consumer, &settings, context)?;
-    member.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>())?;
-    Ok(member)
+    subscribe(&member, topics)?;
+    Ok(Arc::new(member))
+}
+
+pub fn subscribe(member: &Member, topics: &[String]) -> Result<()> {
+    Ok(member.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>())?)
+}
+
+/// The messages that a member has yet to read in its partitions. It asks the brokers, and needs no
+/// poll, so another thread can call it.
+pub fn lag(member: &Member) -> Result<i64> {
+    const TIMEOUT: Duration = Duration::from_secs(2);
+    let positions = member.position()?;
+    if positions.count() == 0 {
+        return Ok(0);
+    }
+    let all_at = |offset: Offset| -> Result<TopicPartitionList> {
+        let mut list = positions.clone();
+        list.set_all_offsets(offset)?;
+        Ok(list)
+    };
+    let ends = member.offsets_for_times(all_at(Offset::End)?, TIMEOUT)?;
+    let mut read_until = vec![positions.clone(), member.offsets_for_times(all_at(Offset::Beginning)?, TIMEOUT)?];
+    if member.context().start == Start::Resume {
+        read_until.push(member.committed_offsets(all_at(Offset::Invalid)?, TIMEOUT)?);
+    }
+    let lags = ends.elements().into_iter().map(|end| {
+        let offset_in =
+            |list: &TopicPartitionList| list.find_partition(end.topic(), end.partition())?.offset().to_raw();
+        let position = read_until.iter().filter_map(offset_in).fold(0, i64::max);
+        (end.offset().to_raw().unwrap_or(0) - position).max(0)
+    });
+    Ok(lags.sum())
 }
 
 impl Membership {
@@ -65,19 +89,6 @@ impl Membership {
 
 impl ClientContext for Membership {
     forward_logs!();
-
-    fn stats(&self, statistics: Statistics) {
-        let partitions = statistics.topics.values().flat_map(|topic| topic.partitions.values());
-        let lags = partitions
-            .filter(|partition| partition.desired && partition.fetch_state != "none" && partition.hi_offset >= 0)
-            .map(|partition| {
-                let resumed_at = if self.start == Start::Resume { partition.committed_offset } else { 0 };
-                let position =
-                    [partition.app_offset, resumed_at, partition.lo_offset, 0].into_iter().max().unwrap_or(0);
-                (partition.hi_offset - position).max(0)
-            });
-        self.lag.set(lags.sum());
-    }
 }
 
 impl ConsumerContext for Membership {

@@ -1,6 +1,7 @@
 //! A producer that pushes back when the brokers are slow, and knows what they have acknowledged.
 
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -19,6 +20,7 @@ pub type Outgoing<'a> = BaseRecord<'a, [u8], [u8]>;
 pub struct Outbox {
     producer: ThreadedProducer<Failures>,
     stop: Stop,
+    is_waiting: Arc<AtomicBool>,
 }
 
 struct Failures {
@@ -48,19 +50,31 @@ pub struct Interrupted;
 impl Outbox {
     pub fn new(kafka: &KafkaConfig, stop: Stop) -> Result<Self> {
         let context = Failures { logs: Logs::new(kafka), first: OnceLock::new() };
-        Ok(Self { producer: client::create(kafka, ClientRole::Producer, &[], context)?, stop })
+        Ok(Self {
+            producer: client::create(kafka, ClientRole::Producer, &[], context)?,
+            stop,
+            is_waiting: Arc::default(),
+        })
+    }
+
+    /// True while a call waits for the brokers.
+    pub fn waiting_flag(&self) -> Arc<AtomicBool> {
+        self.is_waiting.clone()
     }
 
     /// Waits while the queue is full.
     pub fn send(&self, mut outgoing: Outgoing) -> Result<()> {
         loop {
             match self.producer.send(outgoing) {
-                Ok(()) => return Ok(()),
+                Ok(()) => break,
                 Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), returned)) => outgoing = returned,
                 Err((error, returned)) => bail!("cannot write to topic {}: {error}", returned.topic),
             }
+            self.is_waiting.store(true, Ordering::Relaxed);
             ensure!(self.stop.sleep(RETRY_AFTER), Interrupted);
         }
+        self.is_waiting.store(false, Ordering::Relaxed);
+        Ok(())
     }
 
     pub fn num_unacknowledged(&self) -> usize {
@@ -84,8 +98,10 @@ impl Outbox {
         while self.num_unacknowledged() > 0 {
             patience -= i32::from(self.stop.is_requested());
             ensure!(patience > 0, Interrupted);
+            self.is_waiting.store(true, Ordering::Relaxed);
             std::thread::sleep(RETRY_AFTER);
         }
+        self.is_waiting.store(false, Ordering::Relaxed);
         self.check()
     }
 }

@@ -10,7 +10,11 @@ use super::label_values;
 use crate::records::Reading;
 use crate::records::reason::{Dropped, Fault, Skip, Unused};
 use crate::records::sources::Source;
+use crate::runtime::clock;
 use crate::runtime::metrics::Catalogue;
+
+/// A record from further ahead than this comes from a wrong clock, and says nothing of the input's age.
+const MAX_CLOCK_ERROR_S: i64 = 300;
 
 pub struct RecordMetrics {
     /// By source. Looking labels up for each record is slow.
@@ -81,9 +85,20 @@ impl RecordMetrics {
         }
     }
 
+    /// For a record that has just come.
     pub fn saw_record_of(&self, time_s: u32) {
-        if i64::from(time_s) > self.newest_record_s.load(Ordering::Relaxed) {
-            self.newest_record_s.fetch_max(time_s.into(), Ordering::Relaxed);
+        self.saw_stored_record_of(time_s, clock::now_s);
+    }
+
+    /// `received_s` gives the time at which the record first came. Most records do not need it.
+    pub fn saw_stored_record_of(&self, time_s: u32, received_s: impl FnOnce() -> i64) {
+        let time_s = i64::from(time_s);
+        if time_s <= self.newest_record_s.load(Ordering::Relaxed) {
+            return;
+        }
+        let received_s = received_s();
+        if time_s <= received_s + MAX_CLOCK_ERROR_S {
+            self.newest_record_s.fetch_max(time_s.min(received_s), Ordering::Relaxed);
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use axum::http::header;
+use axum::http::{StatusCode, header};
 use axum::routing::get;
 use axum::serve::Listener;
 use hyper::server::conn::http1;
@@ -34,8 +34,19 @@ impl Port {
 
     /// Serves `/healthz`, `/metrics` and `routes` on a thread of its own, for as long as the process lives.
     pub fn serve(self, routes: Router, metrics: impl Fn() -> String + Clone + Send + Sync + 'static) -> Result<()> {
+        self.serve_with_liveness(routes, metrics, || Ok(()))
+    }
+
+    /// As [`Port::serve`]. `/healthz` fails for as long as `liveness` gives a reason.
+    pub fn serve_with_liveness(
+        self,
+        routes: Router,
+        metrics: impl Fn() -> String + Clone + Send + Sync + 'static,
+        liveness: impl Fn() -> Result<(), &'static str> + Clone + Send + Sync + 'static,
+    ) -> Result<()> {
+        let failure = |why| (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n"));
         let routes = routes
-            .route("/healthz", get(async || "ok\n"))
+            .route("/healthz", get(async move || liveness().map(|()| "ok\n").map_err(failure)))
             .route("/metrics", get(async move || ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics())));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(self.listener) })?;

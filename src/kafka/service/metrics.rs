@@ -3,6 +3,7 @@
 use anyhow::Result;
 use prometheus::{IntCounter, IntGauge, IntGaugeVec};
 
+use super::health::Health;
 use crate::metrics::{RecordMetrics, SizingMetrics};
 use crate::runtime::clock;
 use crate::runtime::metrics::{Catalogue, opts};
@@ -20,13 +21,16 @@ pub struct Metrics {
     pub partitions: IntGauge,
     pub replay_partitions: IntGauge,
     pub replay_remaining: IntGauge,
-    pub ready: IntGauge,
+    pub rejects_lost: IntCounter,
+    silence: IntGaugeVec,
+    ready: IntGauge,
 }
 
 impl Metrics {
     pub fn new() -> Result<Self> {
         let all = Catalogue::new()?;
         let lag = opts("consumer_lag_records", "Records not yet read, in this replica's partitions.");
+        let silence = opts("loop_silence_seconds", "Time since the router's or the sizer's loop last turned.");
         Ok(Self {
             records: RecordMetrics::new(&all, clock::now_s())?,
             sizing: SizingMetrics::new(&all)?,
@@ -45,12 +49,23 @@ impl Metrics {
             partitions: all.gauge("partitions", "Observation partitions that this replica owns.")?,
             replay_partitions: all.gauge("replay_partitions", "Owned partitions that are still being replayed.")?,
             replay_remaining: all.gauge("replay_remaining_records", "Offsets still to replay.")?,
+            rejects_lost: all
+                .counter("rejects_lost_total", "Bad records that could not be noted in the rejects topic.")?,
+            silence: all.add(IntGaugeVec::new(silence, &["role"])?)?,
             ready: all.gauge("ready", "1 when /readyz is true.")?,
             catalogue: all,
         })
     }
 
-    pub fn to_text(&self) -> String {
+    pub fn to_text(&self, health: &Health) -> String {
+        self.ready.set(health.readiness().is_ok().into());
+        for pulse in health.pulses() {
+            self.silence.with_label_values(&[pulse.role]).set(pulse.silence().as_secs() as i64);
+            // The series is there from a loop's start, before its first measurement.
+            if pulse.has_started() {
+                self.lag.with_label_values(&[pulse.role]);
+            }
+        }
         self.records.set_age(clock::now_s());
         self.catalogue.to_text()
     }

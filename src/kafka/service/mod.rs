@@ -1,19 +1,23 @@
 //! The running service: a router, a sizer and a web server, each on a thread of its own.
 
+mod health;
 mod metrics;
 mod partitions;
 mod peers;
+mod rejects;
 mod router;
 mod shared;
 mod sizer;
+mod watch;
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 
+use self::health::Health;
 use self::metrics::Metrics;
 use self::peers::Replicas;
 use self::shared::Shared;
@@ -29,8 +33,6 @@ use crate::runtime::stop::Stop;
 use crate::web;
 use crate::web::backend::Questions;
 
-const RECHECK_EVERY: Duration = Duration::from_secs(5);
-const CLEANUP_EVERY_ROUNDS: u64 = 6;
 /// Closing a client waits for its broker. Nothing is lost by not waiting.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(8);
 
@@ -52,11 +54,15 @@ impl Service {
         }
         let (questions, inbox) = Questions::channel();
         let (metrics, is_paused) = (Metrics::new()?, AtomicBool::new(broker == Broker::Embedded));
-        let layout = OnceLock::new();
-        let shared = Arc::new(Shared { setup, metrics, stop, address, layout, is_paused, broker, questions });
-        let scraped = shared.clone();
+        let (layout, health) = (OnceLock::new(), Health::new());
+        let shared = Arc::new(Shared { setup, metrics, health, stop, address, layout, is_paused, broker, questions });
+        let (probed, scraped) = (shared.clone(), shared.clone());
         let replicas = Replicas::new(shared.clone(), site_time_request(reader.config())?);
-        port.serve(web::routes(Arc::new(replicas)), move || scraped.metrics.to_text())?;
+        port.serve_with_liveness(
+            web::routes(Arc::new(replicas)),
+            move || scraped.metrics.to_text(&scraped.health),
+            move || probed.health.liveness(),
+        )?;
 
         let (result_tx, result_rx) = mpsc::channel();
         let threads = Threads { shared: shared.clone(), result_tx };
@@ -66,17 +72,19 @@ impl Service {
                 return Ok(());
             };
             shared.layout.get_or_init(|| layout);
+            shared.health.set_trouble(None);
+            threads.clone().spawn("loops", watch::loops)?;
             let role = service.role;
             if role != Role::Sizer {
                 threads.clone().spawn("router", move |shared| router::run(shared, layout, &reader))?;
             }
             if role == Role::Router {
                 drop(inbox);
-                shared.metrics.ready.set(1);
+                shared.health.has_caught_up.store(true, Ordering::Relaxed);
             } else {
                 threads.spawn("sizer", move |shared| sizer::run(shared, layout, &engine, &inbox))?;
             }
-            watch(shared, &cluster, layout)
+            watch::topics(shared, &cluster, layout)
         })?;
         Ok(Self { shared, result_rx })
     }
@@ -132,22 +140,4 @@ fn prepare(shared: &Shared, cluster: &Cluster) -> Result<Option<Layout>> {
             return Ok(None);
         }
     }
-}
-
-/// Stops the service if someone alters a topic under it.
-fn watch(shared: &Shared, cluster: &Cluster, layout: Layout) -> Result<()> {
-    let mut rounds = 0_u64;
-    while shared.stop.sleep(RECHECK_EVERY) {
-        rounds += 1;
-        let mut result = cluster.check_unchanged(&shared.setup, layout);
-        if result.is_ok() && rounds.is_multiple_of(CLEANUP_EVERY_ROUNDS) && shared.broker == Broker::Real {
-            result = cluster.check_cleanup(&shared.setup);
-        }
-        match result {
-            Err(error) if error.is::<Unfit>() => return Err(error),
-            Err(error) => tracing::warn!("{error:#}; trying again"),
-            Ok(()) => {}
-        }
-    }
-    Ok(())
 }

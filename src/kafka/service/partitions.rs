@@ -73,7 +73,8 @@ impl OwnedPartitions {
 
         match decoded {
             Some(Body::Job(job)) => {
-                metrics.records.saw_record_of(job.sample.end_s);
+                let received_s = || message.timestamp().to_millis().unwrap_or(0) / 1000;
+                metrics.records.saw_stored_record_of(job.sample.end_s, received_s);
                 let taken = self.engine.observe(partition, job.task_key, job.sample, delivery);
                 metrics.unreadable.inc_by(taken.is_err().into());
                 metrics.observations_read.inc();

@@ -38,11 +38,7 @@ struct Directory {
 
 impl Backend for Replicas {
     fn readiness(&self) -> Result<(), &'static str> {
-        match (self.shared.metrics.ready.get(), self.shared.layout.get()) {
-            (1, _) => Ok(()),
-            (_, None) => Err("waiting for Kafka"),
-            (_, Some(_)) => Err("replaying"),
-        }
+        self.shared.health.readiness()
     }
 
     fn num_shards(&self) -> Option<usize> {

@@ -1,24 +1,24 @@
 //! Job records to observations on their task's partition. It keeps no state that matters.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
 use rdkafka::consumer::Consumer;
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
-use serde::Serialize;
 
+use super::rejects::Rejects;
 use super::shared::Shared;
 use crate::kafka::member::{self, Member, Start};
 use crate::kafka::observations::ObservationWriter;
-use crate::kafka::outbox::{Outbox, Outgoing};
+use crate::kafka::outbox::Outbox;
 use crate::kafka::topics::Layout;
 use crate::kafka::wire::{Body, FiledJob};
 use crate::model::kin::is_kin;
-use crate::records::reason::{Rejection, Unused};
+use crate::records::reason::Unused;
 use crate::records::{Observation, Reader};
 use crate::runtime::clock::{self, Timer};
-use crate::runtime::logging::Throttle;
 use crate::window::kin_batch::KinBatch;
 use crate::window::watermark::{Tick, TickArrival, Watermarks};
 
@@ -29,7 +29,7 @@ const POLL_WAIT: Duration = Duration::from_millis(100);
 const MAX_BACKDATING_MS: i64 = 3_600_000;
 
 pub fn run(shared: &Shared, layout: Layout, reader: &Reader) -> Result<()> {
-    let (setup, topics, metrics) = (&shared.setup, &shared.setup.topics, &shared.metrics);
+    let (setup, topics, pulse) = (&shared.setup, &shared.setup.topics, &shared.health.router);
     let group = format!("{}.router", setup.kafka.group);
     let input = member::join(
         &setup.kafka,
@@ -38,7 +38,6 @@ pub fn run(shared: &Shared, layout: Layout, reader: &Reader) -> Result<()> {
         // Reading its own rejects, the router would reject them again without end.
         &topics.own(),
         Start::Resume,
-        metrics.lag.with_label_values(&["router"]),
     )?;
     let mut router = Router {
         shared,
@@ -48,10 +47,11 @@ pub fn run(shared: &Shared, layout: Layout, reader: &Reader) -> Result<()> {
         writer: ObservationWriter::new(&topics.observations, layout.observations),
         kin: KinBatch::default(),
         announced: Watermarks::default(),
-        throttle: Throttle::default(),
+        rejects: Rejects::new(shared),
     };
     let mut progress = Progress::default();
     let mut checkpoints = Timer::every(CHECKPOINT_EVERY);
+    pulse.start(&input, &router.outbox);
     while !shared.stop.is_requested() {
         match input.poll(POLL_WAIT) {
             Some(Ok(message)) => {
@@ -65,11 +65,19 @@ pub fn run(shared: &Shared, layout: Layout, reader: &Reader) -> Result<()> {
             router.write_kin()?;
             progress.checkpoint(&input, &router.outbox)?;
             input.context().take_changes();
+            // The old position would skip the first records of a topic that is created in its place.
+            if shared.health.has_lost_input.swap(false, Ordering::Relaxed) {
+                input.unsubscribe();
+                member::subscribe(&input, &topics.inputs)?;
+            }
             checkpoints.restart();
+            pulse.beat();
         }
     }
     router.write_kin()?;
-    progress.checkpoint(&input, &router.outbox)
+    progress.checkpoint(&input, &router.outbox)?;
+    router.rejects.finish();
+    Ok(())
 }
 
 /// The last offset routed in each input partition since the last checkpoint.
@@ -113,20 +121,7 @@ struct Router<'a> {
     kin: KinBatch,
     /// The ticks that this process has written. Forgetting them only repeats some.
     announced: Watermarks,
-    throttle: Throttle,
-}
-
-#[derive(Serialize)]
-struct Reject<'a> {
-    schema: u32,
-    topic: &'a str,
-    partition: i32,
-    offset: i64,
-    reason: &'static str,
-    field: Option<&'static str>,
-    detail: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    body: Option<std::borrow::Cow<'a, str>>,
+    rejects: Rejects<'a>,
 }
 
 impl Router<'_> {
@@ -138,7 +133,7 @@ impl Router<'_> {
                 let timestamp_ms = message.timestamp().to_millis().unwrap_or(now_ms);
                 self.write(observation, timestamp_ms.clamp(now_ms - MAX_BACKDATING_MS, now_ms))?;
             }
-            Err(Unused::Rejected(rejection)) => self.reject(message, rejection)?,
+            Err(Unused::Rejected(rejection)) => self.rejects.note(message, rejection)?,
             Err(Unused::Skipped(_)) => {}
         }
         self.shared.metrics.records.count(&reading);
@@ -181,35 +176,5 @@ impl Router<'_> {
         self.writer.write(&self.outbox, &Body::Tick(tick), None)?;
         self.shared.metrics.ticks_written.inc_by(self.layout.observations as u64);
         displaced.map_or(Ok(()), |displaced| self.writer.delete(&self.outbox, &Body::Tick(displaced)))
-    }
-
-    fn reject(&self, message: &BorrowedMessage, rejection: &Rejection) -> Result<()> {
-        // Escaping may make a body six times as long, and the message must fit the brokers' limit.
-        const MAX_BODY_BYTES: usize = 100_000;
-        let topics = &self.shared.setup.topics;
-        let body = message.payload().filter(|_| topics.reject_body_bytes > 0);
-        let reject = Reject {
-            schema: 1,
-            topic: message.topic(),
-            partition: message.partition(),
-            offset: message.offset(),
-            reason: rejection.fault.into(),
-            field: rejection.field,
-            detail: &rejection.detail,
-            body: body.map(|body| {
-                String::from_utf8_lossy(&body[..body.len().min(topics.reject_body_bytes).min(MAX_BODY_BYTES)])
-            }),
-        };
-        if self.throttle.allows() {
-            tracing::warn!(
-                topic = reject.topic,
-                partition = reject.partition,
-                offset = reject.offset,
-                reason = reject.reason,
-                "rejected: {}",
-                reject.detail
-            );
-        }
-        self.outbox.send(Outgoing::to(&topics.rejects).payload(&serde_json::to_vec(&reject)?))
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
+use super::health::Health;
 use super::metrics::Metrics;
 use crate::engine::settings::EngineSettings;
 use crate::kafka::settings::{KafkaSetup, ServiceConfig};
@@ -30,6 +31,7 @@ pub enum Broker {
 pub struct Shared {
     pub setup: KafkaSetup,
     pub metrics: Metrics,
+    pub health: Health,
     pub stop: Stop,
     /// Where other replicas reach this one.
     pub address: String,

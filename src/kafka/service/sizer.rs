@@ -1,6 +1,7 @@
 //! Observations to updates. The observation topic is its state: it replays each partition that it
 //! is given, and publishes nothing for one until it has caught up.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -33,19 +34,12 @@ const COMMIT_EVERY: Duration = Duration::from_secs(2);
 const MAX_UNACKNOWLEDGED: usize = 4000;
 
 pub fn run(shared: &Shared, layout: Layout, settings: &EngineSettings, inbox: &Inbox) -> Result<()> {
-    let (setup, metrics) = (&shared.setup, &shared.metrics);
+    let (setup, pulse) = (&shared.setup, &shared.health.sizer);
     let topic = std::slice::from_ref(&setup.topics.observations);
     let mut sizer = Sizer {
         shared,
         layout,
-        observations: member::join(
-            &setup.kafka,
-            &shared.sizer_group(),
-            topic,
-            &[],
-            Start::Replay,
-            metrics.lag.with_label_values(&["sizer"]),
-        )?,
+        observations: member::join(&setup.kafka, &shared.sizer_group(), topic, &[], Start::Replay)?,
         controls: Tail::open_at(&setup.kafka, &setup.topics.controls, 0..layout.controls, Offset::Beginning)?,
         updates: None,
         outbox: Outbox::new(&setup.kafka, shared.stop.clone())?,
@@ -55,7 +49,9 @@ pub fn run(shared: &Shared, layout: Layout, settings: &EngineSettings, inbox: &I
     let mut commits = Timer::every(COMMIT_EVERY);
     let mut passes = Timer::every(settings.publish.interval);
     let mut sweeps = Timer::every((settings.publish.ttl / 20).clamp(Duration::from_secs(1), Duration::from_secs(10)));
+    pulse.start(&sizer.observations, &sizer.outbox);
     while !shared.stop.is_requested() {
+        pulse.beat();
         sizer.read_observations()?;
         let is_informed = sizer.follow_controls()? & sizer.follow_updates()?;
         sizer.act_on_facts()?;
@@ -82,7 +78,7 @@ pub fn run(shared: &Shared, layout: Layout, settings: &EngineSettings, inbox: &I
 struct Sizer<'a> {
     shared: &'a Shared,
     layout: Layout,
-    observations: Member,
+    observations: Arc<Member>,
     controls: Tail,
     /// `None` until the first assignment.
     updates: Option<Tail>,
@@ -123,7 +119,7 @@ impl Sizer<'_> {
             }
         };
         tracing::info!(?partitions, "replaying partitions");
-        self.shared.metrics.ready.set(0);
+        self.shared.health.has_caught_up.store(false, Ordering::Relaxed);
         let topic = &setup.topics.observations;
         let offsets_at = |offset: Offset| -> Result<TopicPartitionList> {
             let mut list = TopicPartitionList::new();
@@ -154,14 +150,19 @@ impl Sizer<'_> {
     }
 
     fn follow_controls(&mut self) -> Result<bool> {
+        let (engine, mut issued) = (&mut self.owned.engine, Vec::new());
         self.controls.poll(Duration::ZERO, |message| {
             match controls::decode(message)? {
-                ControlMessage::Issued(control) => self.owned.engine.set_control(control),
-                ControlMessage::Deleted(key) => self.owned.engine.remove_control(&key),
+                ControlMessage::Issued(control) => issued.push(control),
+                ControlMessage::Deleted(key) => {
+                    engine.set_controls(std::mem::take(&mut issued));
+                    engine.remove_control(&key);
+                }
                 ControlMessage::Unreadable => self.shared.metrics.unreadable.inc(),
             }
             Ok(())
         })?;
+        engine.set_controls(issued);
         Ok(self.controls.has_caught_up())
     }
 
@@ -237,9 +238,9 @@ impl Sizer<'_> {
         metrics.replay_partitions.set(owned.replaying().count() as i64);
         metrics.replay_remaining.set(owned.replaying().map(Progress::offsets_to_replay).sum());
         let is_ready = is_informed && owned.replaying().next().is_none();
-        if is_ready && metrics.ready.get() == 0 {
+        let was_ready = self.shared.health.has_caught_up.swap(is_ready, Ordering::Relaxed);
+        if is_ready && !was_ready {
             tracing::info!(partitions = owned.progress.len(), tasks = owned.engine.view().num_tasks(), "caught up");
         }
-        metrics.ready.set(is_ready.into());
     }
 }
