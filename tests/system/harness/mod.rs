@@ -15,7 +15,7 @@ pub use self::cluster::Cluster;
 pub use self::pipeline::Pipeline;
 pub use self::pool::Pool;
 pub use self::process::Process;
-pub use self::records::{jobs, now_s, sample_history};
+pub use self::records::{ads, jobs, now_s, sample_history, snapshot_of_ad};
 pub use self::scripts::stdout_of;
 
 /// Only a failing test waits this long, so it can allow for a very busy machine.
@@ -37,6 +37,11 @@ pub fn eventually<T, E: Debug>(what: &str, mut attempt: impl FnMut() -> Result<T
 #[track_caller]
 pub fn wait_until(what: &str, mut is_true: impl FnMut() -> bool) {
     eventually(what, || if is_true() { Ok(()) } else { Err("it is still false") });
+}
+
+/// Whether an update's key is that of a family of kin.
+pub fn is_kin(key: &str) -> bool {
+    key.starts_with("family/near/") || key.starts_with("family/far/")
 }
 
 pub fn url_encoded(text: &str) -> String {

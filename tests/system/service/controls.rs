@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Pipeline, jobs};
+use crate::harness::{Pipeline, is_kin, jobs};
 
 fn minutes(update: &Value) -> u64 {
     update["wall_time"]["estimated_minutes"].as_u64().unwrap_or(0)
@@ -16,7 +16,7 @@ fn undamped(name: &str) -> Pipeline<'static> {
 #[track_caller]
 fn wait_for_advice_from(pipeline: &Pipeline, records: &[Value]) {
     for (key, advised) in pipeline.advise(records) {
-        assert!(minutes(&advised) > 0, "{advised}");
+        assert!(minutes(&advised) > 0 || is_kin(&key), "{advised}");
         pipeline
             .wait_for_update(&key, |update| update["revision"] == advised["revision"] && update["policy"] == "auto");
     }

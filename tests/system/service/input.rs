@@ -6,7 +6,7 @@ use std::io::Write;
 use rdkafka::Message;
 use serde_json::{Value, json};
 
-use crate::harness::{Pipeline, eventually, jobs, now_s, sample_history, wait_until};
+use crate::harness::{Pipeline, eventually, is_kin, jobs, now_s, sample_history, wait_until};
 
 #[test]
 fn a_schedds_history_becomes_updates_that_kafkas_own_consumer_reads() {
@@ -16,7 +16,8 @@ fn a_schedds_history_becomes_updates_that_kafkas_own_consumer_reads() {
     let mut service = pipeline.start();
 
     let advised = pipeline.advise(&history);
-    let successes: Vec<_> = advised.values().map(|update| (&update["system"], &update["jobs"]["succeeded"])).collect();
+    let tasks = advised.iter().filter(|(key, _)| !is_kin(key));
+    let successes: Vec<_> = tasks.map(|(_, update)| (&update["system"], &update["jobs"]["succeeded"])).collect();
     assert_eq!(json!(successes), json!([["crab", 24], ["htcondor", 12], ["wmagent", 21]]));
     service.wait_for_advice(&advised);
     for key in advised.keys() {

@@ -14,8 +14,9 @@ fn promtool_accepts_the_metrics_and_no_label_names_a_task() {
     pipeline.produce(&sample_history());
     service.wait_for_metric(r#"jobsizer_records_total{outcome="used",source="htcondor"}"#, 68.0);
     service.wait_for_metric("jobsizer_skips_total", 3.0);
-    service.wait_for_metric("jobsizer_samples", 68.0);
-    service.wait_for_metric(r#"jobsizer_updates_total{cause="first"}"#, 3.0);
+    // Each of the three tasks has one family of kin.
+    service.wait_for_metric("jobsizer_samples", 2.0 * 68.0);
+    service.wait_for_metric(r#"jobsizer_updates_total{cause="first"}"#, 6.0);
     service.wait_for_metric(r#"jobsizer_consumer_lag_records{role="router"}"#, 0.0);
     assert_eq!(service.metric("jobsizer_tasks"), 3.0);
 
@@ -50,7 +51,8 @@ fn harm_and_gain_count_each_tuned_job_once_through_resends_and_a_restart() {
         tuned_job(4, 5000, Some("over its wall time limit")),
     ];
     pipeline.produce(&[jobs.clone(), jobs].concat());
-    service.wait_for_metric("jobsizer_observations_read_total", 8.0);
+    // Each is filed under its owner too.
+    service.wait_for_metric("jobsizer_observations_read_total", 16.0);
     for (series, expected) in [
         (r#"jobsizer_tuned_jobs_total{resource="wall_time"}"#, 4.0),
         (r#"jobsizer_tuned_jobs_total{resource="memory"}"#, 4.0),
@@ -63,8 +65,37 @@ fn harm_and_gain_count_each_tuned_job_once_through_resends_and_a_restart() {
         service.wait_for_metric(series, expected);
     }
 
-    wait_until("a commit", || pipeline.cluster.committed("harm.sizer", &pipeline.topic("observations")) == 8);
+    let topic = pipeline.topic("observations");
+    wait_until("a commit", || {
+        pipeline.cluster.committed("harm.sizer", &topic) == pipeline.cluster.read(&topic).len() as i64
+    });
     service.stop();
     let service = pipeline.start();
-    assert_eq!((service.metric("jobsizer_samples"), service.metric("jobsizer_tuned_jobs_total")), (4.0, 0.0));
+    assert_eq!((service.metric("jobsizer_samples"), service.metric("jobsizer_tuned_jobs_total")), (8.0, 0.0));
+}
+
+#[test]
+fn a_tuned_job_that_is_held_and_then_rescued_counts_as_one_kill() {
+    let pipeline = Pipeline::new("held");
+    let service = pipeline.start();
+    let changed = |changes: Value| {
+        let mut ad = tuned_job(1, 100, None);
+        ad.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        ad
+    };
+    let held = changed(json!({
+        "JobStatus": 5, "LastJobStatus": 2, "ExitCode": null, "HoldReasonCode": 34, "HoldReasonSubCode": 102,
+        "JobCurrentStartDate": now_s() - 2000, "EnteredCurrentStatus": now_s() - 1900,
+    }));
+    let rescued = changed(json!({
+        "NumJobStarts": 2, "RequestMemory": 3000, "JobSizerOriginalRequestMemory": null, "JobSizerRescuedMemory": 1000,
+        "LastHoldReasonCode": 34, "LastHoldReasonSubCode": 102, "ResidentSetSize_RAW": 2_000_000,
+    }));
+    pipeline.produce(&[&held, &held]);
+    service.wait_for_metric(r#"jobsizer_tuned_job_holds_total{resource="memory"}"#, 1.0);
+    pipeline.produce(&[rescued]);
+    service.wait_for_metric("jobsizer_tuned_job_rescues_total", 1.0);
+    for name in ["holds", "kills", "lost_attempts"] {
+        assert_eq!(service.metric(&format!("jobsizer_tuned_job_{name}_total")), 1.0, "{name}");
+    }
 }

@@ -3,6 +3,7 @@
 mod controls;
 mod doctor;
 mod faults;
+mod health;
 mod input;
 mod limits;
 mod metrics;
@@ -11,4 +12,6 @@ mod pages;
 mod publishing;
 mod replicas;
 mod security;
+mod snapshots;
 mod topics;
+mod upgrade;

@@ -72,6 +72,12 @@ fn a_broker_that_takes_no_writes_stops_the_reading_and_no_record_is_lost() {
     });
     assert!(router.metric("jobsizer_records_total") <= QUEUE_LIMIT + 1.0);
     assert_eq!(committed(), 1);
+    router.wait_for_log("the router has not moved");
+    assert_eq!((router.get("/readyz").0, router.get("/healthz").0), (503, 200), "a restart would not help");
+    wait_until("the lag to show", || {
+        router.metric("jobsizer_consumer_lag_records") + router.metric("jobsizer_records_total")
+            >= records.len() as f64 - 1.0
+    });
 
     // What the router had queued, and what the broker had not read, die with them.
     cluster.kill(3);

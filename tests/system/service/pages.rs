@@ -71,7 +71,7 @@ fn the_list_is_merged_from_two_replicas_and_says_when_one_is_away() {
 }
 
 #[test]
-fn updates_are_published_while_readers_fetch_pages_without_pause() {
+fn updates_and_exclusions_take_effect_while_readers_fetch_pages_without_pause() {
     let pipeline = Pipeline::new("readers");
     let service = pipeline.start();
     let records: Vec<Value> = (0..20).flat_map(|task| jobs(&format!("t{task}"), 0..500, 600)).collect();
@@ -90,6 +90,8 @@ fn updates_are_published_while_readers_fetch_pages_without_pause() {
         }
         pipeline.produce(&jobs("late", 0..60, 600));
         wait_until("the late task's update", || pipeline.updates().contains_key("generic/late"));
+        pipeline.run(&["exclude", "late"]);
+        pipeline.wait_for_withdrawal("generic/late");
         is_done.store(true, Ordering::Relaxed);
     });
     assert!(start.elapsed() < DEADLINE, "the update came only once the readers had stopped");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Pipeline, eventually, jobs, url_encoded, wait_until};
+use crate::harness::{Pipeline, eventually, is_kin, jobs, url_encoded, wait_until};
 
 const NAMES: [&str; 8] = [
     "plain",
@@ -25,7 +25,7 @@ fn every_replica_answers_for_every_task_a_router_too() {
     let records: Vec<Value> = NAMES.iter().zip(0..).flat_map(|(name, n)| jobs(name, 0..60 + n, 1800)).collect();
     pipeline.produce(&records);
     let advised = pipeline.advise(&records);
-    assert_eq!(advised.len(), NAMES.len());
+    assert_eq!(advised.keys().filter(|key| !is_kin(key)).count(), NAMES.len());
     wait_until("the sizers to share the tasks", || {
         sizers.iter().all(|sizer| sizer.metric("jobsizer_partitions") == 2.0 && sizer.metric("jobsizer_tasks") > 0.0)
     });

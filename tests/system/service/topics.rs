@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::harness::{Pipeline, Process, jobs, wait_until};
 
+/// Of eight tasks, and so of one family of kin.
 fn records() -> Vec<Value> {
     (0..8).flat_map(|task| jobs(&format!("task-{task}"), 0..60, 600)).collect()
 }
@@ -53,7 +54,7 @@ fn more_observation_partitions_stop_the_service_and_repartition_is_the_way_on() 
     let pipeline = pipeline.with("topics.observations", "grown.observations.7").with("topics.partitions", "7");
     for _ in 0..2 {
         let said = pipeline.run(&["repartition", "--from", "grown.observations"]);
-        assert!(said.contains("copied 480 observations to the 7 partitions"), "{said}");
+        assert!(said.contains("copied 960 observations to the 7 partitions"), "{said}");
     }
     let service = pipeline.start();
     assert_eq!(service.metric("jobsizer_partitions"), 7.0);
@@ -76,7 +77,7 @@ fn more_update_partitions_stop_the_service_and_a_deleted_topic_is_filled_again()
 
     pipeline.cluster.delete_topic("spread.updates");
     let service = pipeline.start();
-    wait_until("every task and the marker", || pipeline.updates().len() == 9);
+    wait_until("every task, their kin and the marker", || pipeline.updates().len() == 10);
 
     pipeline.cluster.delete_topic("spread.updates");
     assert_stops(service, "topic spread.updates has been deleted");
@@ -109,13 +110,13 @@ fn an_observation_of_a_newer_version_stops_the_service() {
         let record = FutureRecord::to("newer.observations").key(known.key().unwrap());
         pipeline.cluster.send([record.payload(value).partition(known.partition())]);
     };
-    send(&[&[2], &known.payload().unwrap()[1..]].concat());
+    send(&[&[3], &known.payload().unwrap()[1..]].concat());
     assert_refused(&pipeline, service, "Upgrade the sizers first");
 
     // No longer the last of its partition, it is met during the replay.
     send(known.payload().unwrap());
     let published = pipeline.updates();
-    assert!(pipeline.fail(&["run"]).contains("an observation of version 2"));
+    assert!(pipeline.fail(&["run"]).contains("an observation of version 3"));
     assert_eq!(pipeline.updates(), published);
 }
 

@@ -1,4 +1,5 @@
-//! Three instances on three brokers, fed without pause while things break.
+//! Three instances on three brokers, fed and read without pause while things break. A router of the
+//! last release gets some of the records too, so both versions of an observation are in the topic.
 //!
 //! `FAULTS` is the number of faults, by default one of each kind, and `FAULT_SEED` chooses them,
 //! their victims and the records. `docs/guarantees.md` has the results.
@@ -19,7 +20,7 @@ use rdkafka::producer::FutureRecord;
 use serde_json::Value;
 
 use self::stream::Stream;
-use crate::harness::{Cluster, Pipeline, Process, eventually, wait_until};
+use crate::harness::{Cluster, Pipeline, Process, eventually, is_kin, wait_until};
 
 /// Two cores cannot keep two clusters of three brokers in good health.
 pub static ONE_LARGE_CLUSTER: Mutex<()> = Mutex::new(());
@@ -27,6 +28,10 @@ pub static ONE_LARGE_CLUSTER: Mutex<()> = Mutex::new(());
 const PARTITIONS: f64 = 6.0;
 const RECORD_EVERY: Duration = Duration::from_millis(10);
 const MAX_RECORDS: usize = 300_000;
+/// One record in so many also goes to the released router.
+const RELEASED_EVERY: usize = 5;
+const PAGES: [&str; 3] = ["/", "/api/tasks", "/task?key=generic/task-10"];
+const PAGE_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
@@ -51,6 +56,8 @@ const WEIGHTS: [(Fault, u32); 6] = [
 struct Run<'p> {
     pipeline: &'p Pipeline<'p>,
     instances: Vec<Process>,
+    /// Where the instances listened after the last fault.
+    addresses: &'p Mutex<Vec<String>>,
     random: StdRng,
 }
 
@@ -90,7 +97,26 @@ impl Run<'_> {
             }
         }
         wait_for_shares(&self.instances);
+        self.announce_addresses();
     }
+
+    fn announce_addresses(&self) {
+        *self.addresses.lock().unwrap() = self.instances.iter().map(|it| it.address().to_owned()).collect();
+    }
+}
+
+/// Fetches pages of instances that may be dead or paused. Returns how many came.
+fn read_pages(addresses: &Mutex<Vec<String>>, has_ended: &AtomicBool) -> usize {
+    let settings = ureq::Agent::config_builder().proxy(None).timeout_global(Some(Duration::from_secs(2)));
+    let agent: ureq::Agent = settings.build().into();
+    let turns = (0..).take_while(|_| !has_ended.load(Ordering::Relaxed));
+    let is_answered = |turn: &usize| {
+        std::thread::sleep(PAGE_EVERY);
+        let address = addresses.lock().unwrap()[turn % 3].clone();
+        let answer = agent.get(format!("http://{address}{}", PAGES[turn / 3 % PAGES.len()])).call();
+        answer.and_then(|mut answer| answer.body_mut().read_to_string()).is_ok()
+    };
+    turns.filter(is_answered).count()
 }
 
 /// Waits until the instances have replayed every partition between them, and each has some.
@@ -114,13 +140,14 @@ impl Drop for EndOfStream<'_> {
 /// Returns what it has sent, once Kafka has it all.
 fn feed(pipeline: &Pipeline, seed: u64, has_ended: &AtomicBool) -> Vec<Value> {
     let records = Stream::new(seed).take(MAX_RECORDS).take_while(|_| !has_ended.load(Ordering::Relaxed));
-    let (topic, mut sent) = (pipeline.topic("jobs"), Vec::new());
-    pipeline.cluster.send(records.map(|record| {
+    let (topics, mut sent) = (["jobs", "released-jobs"].map(|name| pipeline.topic(name)), Vec::new());
+    pipeline.cluster.send(records.flat_map(|record| {
         std::thread::sleep(RECORD_EVERY);
         // A Kafka record only borrows its payload.
         let payload: &str = record.to_string().leak();
         sent.push(record);
-        FutureRecord::<(), _>::to(&topic).payload(payload)
+        let num_topics = if sent.len() % RELEASED_EVERY == 0 { 2 } else { 1 };
+        topics[..num_topics].iter().map(move |topic| FutureRecord::<(), _>::to(topic).payload(payload))
     }));
     sent
 }
@@ -148,27 +175,43 @@ fn advice_is_exact_after_crashes_pauses_scaling_broker_failures_and_compaction()
         // Slow writes and quick commits: an offset that is stored too early then loses records at most crashes.
         .with("kafka.properties.linger.ms", "1500")
         .with("kafka.properties.auto.commit.interval.ms", "100");
-    let mut run = Run { pipeline: &pipeline, instances: (0..3).map(|_| pipeline.start()).collect(), random };
+    // It would not start on a topic that holds a later version.
+    let own_input = ["--set", r#"topics.inputs=["faults.released-jobs"]"#, "--set", "kafka.group=faults-released"];
+    let released =
+        pipeline.spawn_command(pipeline.released_command(&[&["run", "--role", "router"], &own_input[..]].concat()));
+    released.wait_until_ready();
+    let (instances, addresses) = ((0..3).map(|_| pipeline.start()).collect(), Mutex::default());
+    let mut run = Run { pipeline: &pipeline, instances, addresses: &addresses, random };
+    run.announce_addresses();
 
     let (start, has_ended) = (Instant::now(), AtomicBool::new(false));
-    let records = std::thread::scope(|scope| {
+    let (records, num_pages) = std::thread::scope(|scope| {
         let (feeder, end) = (scope.spawn(|| feed(&pipeline, seed, &has_ended)), EndOfStream(&has_ended));
+        let readers = [(); 2].map(|()| scope.spawn(|| read_pages(&addresses, &has_ended)));
         wait_until("the first records", || run.instances.iter().any(|it| it.metric("jobsizer_samples") > 0.0));
         for (fault, number) in faults.iter().zip(1..) {
             println!("{:>4} s  fault {number}: {fault:?}", start.elapsed().as_secs());
             run.inflict(*fault);
         }
         drop(end);
-        feeder.join().unwrap()
+        (feeder.join().unwrap(), readers.map(|reader| reader.join().unwrap()).iter().sum::<usize>())
     });
 
+    let num_released = (records.len() / RELEASED_EVERY) as i64;
+    wait_until("the released router", || {
+        cluster.committed("faults-released.router", "faults.released-jobs") == num_released
+    });
     let advised = pipeline.advise(&records);
     run.instances[0].wait_for_advice(&advised);
     assert!(advised.values().any(|update| ["wall_time", "memory"].iter().all(|part| update[part].is_object())));
+    assert!(advised.values().any(|update| update["segments"].is_array()));
+    assert!(advised.values().any(|update| update["jobs"]["held"].as_u64() > Some(0)));
+    assert!(advised.keys().any(|key| is_kin(key)) && num_pages > 0);
+    assert!(released.metric("jobsizer_observations_written_total") > 0.0);
     eventually("the updates topic to hold the advice", || {
         let mut published = pipeline.updates();
         for (key, advised) in &advised {
-            let has_advice = ["wall_time", "cores", "memory"].iter().any(|part| advised[part].is_object());
+            let has_advice = damping::has_advice(advised);
             match published.remove(key) {
                 Some(update) if has_advice && damping::is_within(&update, advised) => {}
                 None if !has_advice => {}
@@ -182,5 +225,7 @@ fn advice_is_exact_after_crashes_pauses_scaling_broker_failures_and_compaction()
     let mut counts = BTreeMap::<Fault, u32>::new();
     faults.iter().for_each(|fault| *counts.entry(*fault).or_default() += 1);
     let (num_tasks, num_records, seconds) = (advised.len(), records.len(), start.elapsed().as_secs());
-    println!("seed {seed}: {num_tasks} tasks exact after {num_records} records, {seconds} s and {counts:?}");
+    println!(
+        "seed {seed}: {num_tasks} tasks and families exact after {num_records} records, {num_pages} pages, {seconds} s and {counts:?}"
+    );
 }
