@@ -48,9 +48,9 @@ tests:
       - {series: 'jobsizer_consumer_lag_records{instance="a", role="router"}', values: 60000x30}
       - {series: 'jobsizer_consumer_lag_records{instance="b", role="router"}', values: 60000x30}
       - {series: 'jobsizer_consumer_lag_records{instance="c", role="sizer"}', values: 900000x30}
-      - {series: 'jobsizer_ready{instance="a"}', values: 1x30}
-      - {series: 'jobsizer_ready{instance="b"}', values: 1x30}
-      - {series: 'jobsizer_ready{instance="c"}', values: 0x30}
+      - {series: 'jobsizer_replay_partitions{instance="a"}', values: 0x30}
+      - {series: 'jobsizer_replay_partitions{instance="b"}', values: 0x30}
+      - {series: 'jobsizer_replay_partitions{instance="c"}', values: 3x30}
     alert_rule_test:
       - {alertname: JobsizerLagging, eval_time: 10m}
       - alertname: JobsizerLagging
@@ -58,6 +58,61 @@ tests:
         exp_alerts:
           - exp_labels: {role: router, severity: warning}
             exp_annotations: {summary: "The router is more than 100,000 records behind."}
+
+  - name: a loop that stands still for minutes, and not one that pauses
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_loop_silence_seconds{instance="a", role="router"}', values: 0 70 0x9}
+      - {series: 'jobsizer_loop_silence_seconds{instance="a", role="sizer"}', values: 0+60x10}
+    alert_rule_test:
+      - {alertname: JobsizerStalled, eval_time: 3m}
+      - alertname: JobsizerStalled
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: a, role: sizer, severity: warning}
+            exp_annotations: {summary: The sizer at a has stopped moving.}
+
+  - name: a lost note on a bad record
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_rejects_lost_total{instance="a"}', values: 0x5 1x10}
+      - {series: 'jobsizer_rejects_lost_total{instance="b"}', values: 0x15}
+    alert_rule_test:
+      - alertname: JobsizerLosingRejects
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: info}
+            exp_annotations: {summary: a cannot note bad records in the rejects topic.}
+
+  - name: holds, lost attempts and rescues beyond what a ladder plans, even if no job finishes
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_tuned_jobs_total{namespace="stuck", resource="memory"}', values: 0x40}
+      - {series: 'jobsizer_tuned_job_holds_total{namespace="stuck", resource="memory"}', values: 0+1x40}
+      - {series: 'jobsizer_tuned_jobs_total{namespace="bad", resource="memory"}', values: 0+100x40}
+      - {series: 'jobsizer_tuned_jobs_total{namespace="bad", resource="disk"}', values: 0+50x40}
+      - {series: 'jobsizer_tuned_job_lost_attempts_total{namespace="bad"}', values: 0+30x40}
+      - {series: 'jobsizer_tuned_job_rescues_total{namespace="bad"}', values: 0+25x40}
+      - {series: 'jobsizer_tuned_jobs_total{namespace="planned", resource="memory"}', values: 0+100x40}
+      - {series: 'jobsizer_tuned_job_holds_total{namespace="planned", resource="memory"}', values: 0+8x40}
+      - {series: 'jobsizer_tuned_job_lost_attempts_total{namespace="planned"}', values: 0+8x40}
+      - {series: 'jobsizer_tuned_job_rescues_total{namespace="planned"}', values: 0+8x40}
+    alert_rule_test:
+      - alertname: JobsizerTunedJobsHeldOften
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {namespace: stuck, resource: memory, severity: warning}
+            exp_annotations: {summary: Many jobs with tuned memory are put on hold for it.}
+      - alertname: JobsizerTunedJobsLoseAttempts
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: warning}
+            exp_annotations: {summary: Attempts lost at a limit are 30% of the tuned jobs that finish.}
+      - alertname: JobsizerTunedJobsRescued
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: warning}
+            exp_annotations: {summary: 25% of tuned jobs finish only after a rescue.}
 
   - name: rejections count as a share of all records
     interval: 1m

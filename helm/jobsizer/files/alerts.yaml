@@ -13,7 +13,7 @@ groups:
           summary: No replica of jobsizer answers.
 
       - alert: JobsizerOwnsNoPartitions
-        # A replica that loses Kafka gives up its partitions, and stays ready.
+        # A replica that loses Kafka gives up its partitions.
         expr: sum by (job, namespace) (jobsizer_partitions) == 0
         for: 10m
         labels:
@@ -30,11 +30,19 @@ groups:
         annotations:
           summary: The newest job record is more than an hour old.
 
+      - alert: JobsizerStalled
+        expr: jobsizer_loop_silence_seconds > 60
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: The {{ $labels.role }} at {{ $labels.instance }} has stopped moving.
+
       - alert: JobsizerLagging
         # A replay is lag too, and has its own alert.
         expr: |
           sum by (job, namespace, role) (
-            jobsizer_consumer_lag_records unless ignoring (role) jobsizer_ready == 0
+            jobsizer_consumer_lag_records unless ignoring (role) jobsizer_replay_partitions > 0
           ) > 100000
         for: 15m
         labels:
@@ -51,6 +59,13 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $value | humanizePercentage }} of job records are rejected."
+
+      - alert: JobsizerLosingRejects
+        expr: increase(jobsizer_rejects_lost_total[1h]) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.instance }} cannot note bad records in the rejects topic."
 
       - alert: JobsizerReplayStuck
         # A long replay is fine while it advances.
@@ -88,6 +103,40 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $value | humanizePercentage }} of jobs with tuned {{ $labels.resource }} are killed for it."
+
+      - alert: JobsizerTunedJobsHeldOften
+        # Not a share of finished jobs alone: while jobs stay on hold, none may finish.
+        expr: |
+          sum by (job, namespace, resource) (increase(jobsizer_tuned_job_holds_total[1h])) >= 10
+            and sum by (job, namespace, resource) (increase(jobsizer_tuned_job_holds_total[1h]))
+              > 0.1 * sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total[1h]))
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Many jobs with tuned {{ $labels.resource }} are put on hold for it.
+
+      - alert: JobsizerTunedJobsLoseAttempts
+        # A ladder plans to lose up to policy.max_retry_share of first attempts, 8% by default.
+        expr: |
+          (sum by (job, namespace) (increase(jobsizer_tuned_job_lost_attempts_total[1h])) >= 10)
+            / max by (job, namespace) (sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total[1h]))) > 0.2
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Attempts lost at a limit are {{ $value | humanizePercentage }} of the tuned jobs that finish."
+
+      - alert: JobsizerTunedJobsRescued
+        # From the records, so it needs no scrape of the agents.
+        expr: |
+          (sum by (job, namespace) (increase(jobsizer_tuned_job_rescues_total[1h])) >= 10)
+            / max by (job, namespace) (sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total[1h]))) > 0.1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of tuned jobs finish only after a rescue."
 
       - alert: JobsizerRescuesHigh
         # Where a rescue is the ladder's retry, some are planned.

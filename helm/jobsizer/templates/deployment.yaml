@@ -67,7 +67,7 @@ spec:
           ports:
             - name: http
               containerPort: {{ .Values.port }}
-          # /healthz answers throughout a replay, so no replay is too long for it.
+          # /healthz answers throughout a replay, so no replay is too long for it. It fails for a loop that hangs.
           livenessProbe:
             httpGet:
               path: /healthz
