@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rdkafka::Message;
+use rdkafka::producer::FutureRecord;
 use serde_json::{Value, json};
 
 use crate::harness::{Pipeline, Process, ads, is_kin, jobs, wait_until};
@@ -109,9 +110,15 @@ fn assert_released_agent_acts_on_the_top_level_alone(pipeline: &Pipeline) {
     for update in updates.values_mut() {
         update.as_object_mut().unwrap().retain(|field, _| !["segments", "disk"].contains(&field.as_str()));
     }
-    pipeline.write("top-level.jsonl", &Vec::from_iter(updates.into_values()));
-    let render = ["render", "--set", "apply.memory=true", "job-router"];
-    let routes = run_released(pipeline, &render);
-    assert_eq!(routes, run_released(pipeline, &[&render[..], &["--updates", "top-level.jsonl"]].concat()));
+    let topic = pipeline.topic("top-level");
+    let messages = Vec::from_iter(updates.iter().map(|(key, update)| (key, update.to_string())));
+    pipeline.cluster.create_topic(&topic, &[1], &[]);
+    pipeline.cluster.send(messages.iter().map(|(key, json)| FutureRecord::to(&topic).key(*key).payload(json)));
+    let routes_from = |topic: &str| {
+        let topic = format!("topics.updates={topic}");
+        run_released(pipeline, &["render", "--set", "apply.memory=true", "--set", &topic, "job-router"])
+    };
+    let routes = routes_from(&pipeline.topic("updates"));
+    assert_eq!(routes, routes_from(&topic));
     assert!(routes.contains(&format!("SET RequestMemory {}\n", update["memory"]["request_mb"])), "{routes}");
 }
