@@ -1,6 +1,8 @@
 //! The quality of advice on real job logs, which are other people's data and not in this
 //! repository. `docs/method.md` says how to run this.
 
+mod pages;
+
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::PathBuf;
