@@ -8,6 +8,7 @@ use crate::apply::htcondor::job_router;
 use crate::config::Config;
 use crate::engine::summary::is_listed;
 use crate::model::request::Request;
+use crate::model::selection::{JobFacts, advice_for_job};
 use crate::model::update::Update;
 use crate::records::sources::time_requests::TimeRequest;
 use crate::report::paste::{self, Dialect};
@@ -58,6 +59,9 @@ enum Target {
 struct Tasks {
     /// The task's name, or system/name [default: every task that has advice]
     task: Option<String>,
+    /// Give the values for a job with this much input, where needs follow it [default: a job of unknown input]
+    #[arg(long, value_name = "SIZE")]
+    input_size: Option<f64>,
 }
 
 #[derive(clap::Args)]
@@ -120,18 +124,23 @@ impl Submit {
 
 impl Tasks {
     fn print(&self, advice: &KnownAdvice, dialect: Dialect, time: &TimeRequest) -> Result<()> {
+        ensure!(self.input_size.is_none_or(|size| size >= 0.0), "--input-size is a number, 0 or more");
         let is_wanted = |update: &&Update| {
             self.task.as_ref().is_none_or(|name| *name == update.task || name == update.key().as_str())
         };
         // The name does not end the line, where a backslash would join the next one to the comment.
         let lines_of = |update: &Update| {
-            let lines = dialect.lines(&update.key(), &Request::of(update), time);
+            let key = update.key();
+            let job = JobFacts { task: &key, family: None, requested: update.requested, input_size: self.input_size };
+            let for_job = advice_for_job(&job, |key| advice.get(key, clock::now_s())).ok()?;
+            let lines =
+                dialect.lines(&key, &Request::of(&Update { requested: update.requested, ..for_job.update }), time);
             // Groovy reads `\u000a` as a line break, even in a comment.
-            let name = update.key().as_str().replace("\\u", "\\ u");
-            format!("{} For {name}:\n{}", dialect.comment_mark(), lines.join("\n"))
+            let name = key.as_str().replace("\\u", "\\ u");
+            Some(format!("{} For {name}:\n{}", dialect.comment_mark(), lines.join("\n")))
         };
         let listed = advice.in_force(clock::now_s()).filter(|update| self.task.is_some() || is_listed(&update.key()));
-        let tasks: Vec<String> = listed.filter(is_wanted).map(lines_of).collect();
+        let tasks: Vec<String> = listed.filter(is_wanted).filter_map(lines_of).collect();
         match &self.task {
             Some(name) if tasks.is_empty() => bail!("no task named {name:?} has advice; `jobsizer explain` says why"),
             None if tasks.is_empty() => eprintln!("no task has advice"),

@@ -23,7 +23,7 @@ pub struct TaskSummary<'e> {
 }
 
 pub enum Lookup {
-    Found(TaskCopy),
+    Found(Box<TaskCopy>),
     NoSuchTask,
     /// The task's shard is another engine's, or is still being replayed.
     NotOwned,
@@ -58,7 +58,7 @@ impl<'e> EngineView<'e> {
             None => return Lookup::NoSuchTask,
         };
         let (watermarks, advisor) = (shard.watermarks.clone(), engine.advisor.clone());
-        Lookup::Found(TaskCopy { key: key.clone(), effects, window, watermarks, advisor, now_s })
+        Lookup::Found(Box::new(TaskCopy { key: key.clone(), effects, window, watermarks, advisor, now_s }))
     }
 
     /// Whether the watermark that a task's advice waits for has come.
@@ -109,7 +109,7 @@ impl TaskSummary<'_> {
 impl Lookup {
     pub fn found(self) -> Option<TaskCopy> {
         match self {
-            Self::Found(task) => Some(task),
+            Self::Found(task) => Some(*task),
             Self::NoSuchTask | Self::NotOwned => None,
         }
     }

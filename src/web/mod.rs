@@ -5,6 +5,8 @@ mod gwmsmon;
 mod limits;
 mod list;
 mod problem;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -99,7 +101,7 @@ impl App {
     async fn own_task(&self, key: &TaskKey, headers: &HeaderMap) -> Result<Option<TaskCopy>, Problem> {
         let wanted = key.clone();
         match self.ask_engine(move |engine| engine.task(&wanted, Some(clock::now_s()))).await {
-            Some(Lookup::Found(task)) => Ok(Some(task)),
+            Some(Lookup::Found(task)) => Ok(Some(*task)),
             Some(Lookup::NoSuchTask) => Err(Problem::not_found("no such task")),
             _ if headers.contains_key(FORWARDED) => {
                 Err(Problem::unavailable("the task's partition is moving or being replayed; try again"))

@@ -155,6 +155,9 @@ fn need_is_shown_against_input_size_with_each_segment() {
     assert!(text.contains("Needs follow the input") && text.contains("Memory against input size"), "{text}");
     let num_rows = text.lines().filter(|line| line.starts_with("input ")).count();
     assert!(num_rows > 1 && num_rows == update["segments"].as_array().unwrap().len(), "{text}");
+    let first_mb = &update["segments"][0]["memory"]["ladder_mb"][0];
+    let lines = run(&["render", "submit", "--updates", "-", "--input-size", "10"], update.to_string()).stdout;
+    assert!(first_mb.as_i64() < Some(2000) && lines.contains(&format!("\nrequest_memory = {first_mb}\n")), "{lines}");
 }
 
 fn explain_job(id: &str, records: &[Value]) -> Run {
