@@ -74,7 +74,7 @@ impl<'h> Replay<'h> {
             history,
             group,
             is_retried,
-            engine: Engine::whole(settings),
+            engine: Engine::whole(settings).without_sums(),
             standing: HashMap::default(),
             retired: HashSet::default(),
             sources: BTreeSet::new(),

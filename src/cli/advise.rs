@@ -32,7 +32,7 @@ impl Args {
         /// JSON is written as it is made, so that a million tasks cost no more than their windows.
         const TASKS_AT_ONCE: usize = 4096;
         config.policy = config.policy.named(self.policy);
-        let mut engine = Engine::whole(&config.engine());
+        let mut engine = Engine::whole(&config.engine()).without_sums();
         let summary = files::fill(&mut engine, &self.files, &config.reader()?, |_| true)?;
         let mut keys: Vec<_> = engine.view().tasks().map(|task| task.key).collect();
         keys.sort_unstable_by_key(|key| (is_kin(key.as_str()), *key));

@@ -61,7 +61,7 @@ impl Args {
         // A report covers the whole history, whatever age the service forgets at.
         config.window.max_age = None;
         config.window.max_jobs = config.window.max_jobs.min(MAX_JOBS_FOR_ADVICE);
-        let (mut engine, mut ledger) = (Engine::whole(&config.engine()), Ledger::new(scope.clone()));
+        let (mut engine, mut ledger) = (Engine::whole(&config.engine()).without_sums(), Ledger::new(scope.clone()));
         let mut time = TimeRequests::new(&config.records)?;
         let summary = files::observe(&inputs, &config.reader()?, |observation| {
             if !scope.contains(observation) {

@@ -84,6 +84,8 @@ pub struct Engine {
     num_kin_families: usize,
     num_samples: usize,
     facts: Vec<Fact>,
+    /// Whether the jobs that a large task's window lets go still count in its summary.
+    sums_all_jobs: bool,
 }
 
 impl Engine {
@@ -104,6 +106,7 @@ impl Engine {
             num_kin_families: 0,
             num_samples: 0,
             facts: Vec::new(),
+            sums_all_jobs: true,
         }
     }
 
@@ -113,6 +116,11 @@ impl Engine {
         engine.add_shard(Self::ONLY_SHARD);
         engine.finish_replay(Self::ONLY_SHARD);
         engine
+    }
+
+    /// For an owner that shows no list of tasks, and so need not remember jobs beyond their windows.
+    pub fn without_sums(self) -> Self {
+        Self { sums_all_jobs: false, ..self }
     }
 
     /// Starts a shard afresh. Nothing is published for it before [`Engine::finish_replay`].
@@ -142,7 +150,7 @@ impl Engine {
         let (num_before, is_new_task) = (task.window.num_samples(), !task.has_jobs());
         let limits = self.advisor.limits_of(key);
         let is_family = key.starts_with(<&str>::from(System::Family));
-        if !is_family {
+        if self.sums_all_jobs && !is_family {
             task.add_to_sums(&sample, limits);
         }
         let Insertion { arrival, obsolete_snapshot } = task.window.insert(sample, limits);

@@ -25,6 +25,13 @@ OVERLAPPING = """() => {
         .filter(b => overlap(a.getBoundingClientRect(), b.getBoundingClientRect()))
         .map(b => `${a.tagName} over ${b.tagName}`));
 }"""
+BROKEN_NUMBERS = """() => [...document.querySelectorAll('td:not(.text)')].flatMap(cell =>
+    [...cell.firstChild.data.matchAll(/[0-9][0-9,.]*/g)].filter(number => {
+        const range = new Range();
+        range.setStart(cell.firstChild, number.index);
+        range.setEnd(cell.firstChild, number.index + number[0].length);
+        return range.getClientRects().length > 1;
+    }).map(number => number[0]))"""
 HIDDEN_VALUES = """() => [...document.querySelectorAll('td:not(.empty)')]
     .filter(cell => !cell.checkVisibility()).map(cell => cell.textContent)"""
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from pages import PHONE, as_csv, assert_readable_everywhere, demo, generic_job
+from pages import BROKEN_NUMBERS, PHONE, as_csv, assert_readable_everywhere, demo, generic_job
 from playwright.sync_api import expect
 from support import get, job_ads
 
@@ -127,6 +127,7 @@ def test_the_advice_the_waste_and_the_sort_are_in_view_on_a_phone(page):
     for label in ["memory, MB", "wall time, min", "unused memory, GB-hours"]:
         expect(page.locator(f'td[data-label="{label}"]').first).to_be_in_viewport(ratio=1)
     expect(page.get_by_role("navigation", name="Sort")).to_be_in_viewport(ratio=1)
+    assert page.evaluate(BROKEN_NUMBERS) == []
 
 
 def test_kills_are_drawn_and_the_text_agrees_with_the_plot(page):

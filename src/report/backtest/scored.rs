@@ -33,8 +33,16 @@ impl Backtest {
         let items = vec![
             self.reading.clone(),
             jobs,
-            self.resource_line(Resource::WallTime, before.num_timed, "req_wall_min, or a job ad's MaxWallTimeMins"),
-            self.resource_line(Resource::Memory, before.num_with_peaks, "req_mem_mb, or a job ad's RequestMemory"),
+            self.resource_line(
+                Resource::WallTime,
+                before.num_timed,
+                "req_wall_min, a job ad's MaxWallTimeMins, Slurm's Timelimit or Nextflow's time",
+            ),
+            self.resource_line(
+                Resource::Memory,
+                before.num_with_peaks,
+                "req_mem_mb, a job ad's RequestMemory, Slurm's ReqMem or Nextflow's memory",
+            ),
             "Cores and disk are not scored. The command jobsizer advise gives the advice on them.".into(),
         ];
         let method = "Each job was sized from the jobs that had ended before it started. An attempt that outgrows its memory \

@@ -10,8 +10,10 @@ use crate::report::wording::{capitalised, with_separators};
 pub fn what_supplies(resource: Resource) -> &'static str {
     match resource {
         Resource::WallTime => "wall_s or start_time, or a job ad's LastRemoteWallClockTime",
-        Resource::Cores => "cores and cpu_s, or a job ad's RequestCpus and RemoteUserCpu",
-        Resource::Memory => "peak_mem_mb, or a job ad's ResidentSetSize_RAW",
+        Resource::Cores => {
+            "cores and cpu_s, a job ad's RequestCpus and RemoteUserCpu, Slurm's AllocCPUS and TotalCPU, or Nextflow's cpus and %cpu"
+        }
+        Resource::Memory => "peak_mem_mb, a job ad's ResidentSetSize_RAW, Slurm's MaxRSS or Nextflow's peak_rss",
         Resource::Disk => "peak_disk_mb, or a job ad's DiskUsage",
     }
 }

@@ -155,7 +155,7 @@ fn advice_cell(row: &Row, resource: Resource) -> Cell {
     let (requested, single) = (row.requested.get(resource), row.advised.get(resource));
     let first_attempt = row.first_attempt_mb.map(|mb| mb as f32).filter(|_| resource == Resource::Memory);
     let text = match first_attempt.or(single) {
-        Some(advised) => Some(format!("{}\u{a0}→\u{a0}{}", requested.map_or("?".into(), number), number(advised))),
+        Some(advised) => Some(format!("{}\u{a0}→ {}", requested.map_or("?".into(), number), number(advised))),
         None => requested.map(number),
     };
     let must_rise =
