@@ -9,7 +9,6 @@ use super::resource::{PerResource, Resource};
 use super::rounding::{round_up, wall_step_minutes};
 use super::sizes::{Requested, Space};
 
-use super::task::System;
 use super::update::{PINNED, Update};
 
 /// A task that loses this share of its jobs at a limit needs more, even if nobody knows how much.
@@ -139,8 +138,9 @@ fn single_mb(space: Option<&Space>, submitted_mb: Option<u32>) -> Option<u32> {
 
 fn memory_attempts_mb(update: &Update, single: Option<Amount>) -> Vec<u32> {
     // These systems kill a job themselves, and do not give it more the next time.
-    let is_kill_final = update.system.is_kill_final() || update.system == System::Slurm;
-    let Some(memory) = update.sizes.memory.as_ref().filter(|_| !is_kill_final) else { return Vec::new() };
+    let Some(memory) = update.sizes.memory.as_ref().filter(|_| !update.system.is_kill_final()) else {
+        return Vec::new();
+    };
     let mut attempts_mb = memory.ladder_mb.clone();
     let top_mb = single.map(|single| single.value).max(update.requested.memory_mb);
     if !attempts_mb.is_empty() && attempts_mb.last().copied() < top_mb {

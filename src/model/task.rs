@@ -24,9 +24,9 @@ pub enum System {
 }
 
 impl System {
-    /// Whether the system's own wrapper ends a job that outgrows its memory, so that no ladder can be climbed.
+    /// Whether the system ends a job that outgrows its memory and never gives it more, so that no ladder can be climbed.
     pub fn is_kill_final(self) -> bool {
-        matches!(self, Self::Wmagent | Self::Crab | Self::Dirac)
+        matches!(self, Self::Wmagent | Self::Crab | Self::Dirac | Self::Slurm)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::mpsc::{Receiver, sync_channel};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -40,6 +41,11 @@ struct Feed<'a> {
     metrics: FeedMetrics,
 }
 
+struct Snapshots {
+    receiver: Receiver<String>,
+    thread: JoinHandle<()>,
+}
+
 pub fn run(args: &Args, config: &Config, topic: &str) -> Result<()> {
     let mut follower = Follower::new(&args.files)?;
     if let Some(path) = &args.state {
@@ -67,7 +73,14 @@ pub fn run(args: &Args, config: &Config, topic: &str) -> Result<()> {
             return Ok(());
         }
     }
-    let result = feed.run(&stop);
+    let snapshots = args.snapshots.map(|interval| feed.start_snapshots(interval, stop.clone()));
+    let result = feed.run(snapshots.as_ref(), &stop);
+    stop.request();
+    if let Some(Snapshots { receiver, thread }) = snapshots {
+        // The thread ends a condor_q that is still running.
+        drop(receiver);
+        thread.join().expect("the thread does not panic");
+    }
     eprintln!("{}", feed.summary);
     result.or_else(|error| if error.is::<Interrupted>() { Ok(()) } else { Err(error) })
 }
@@ -82,11 +95,10 @@ fn serve_metrics(address: Option<&str>) -> Result<FeedMetrics> {
 }
 
 impl Feed<'_> {
-    fn run(&mut self, stop: &Stop) -> Result<()> {
-        let snapshots = self.args.snapshots.map(|interval| self.start_snapshots(interval, stop.clone()));
+    fn run(&mut self, snapshots: Option<&Snapshots>, stop: &Stop) -> Result<()> {
         let mut topic_checks = Timer::every(CHECK_TOPIC_EVERY);
         loop {
-            let snapshot = snapshots.as_ref().and_then(|snapshots| snapshots.try_recv().ok());
+            let snapshot = snapshots.and_then(|snapshots| snapshots.receiver.try_recv().ok());
             let has_moved = self.send_new(snapshot)?;
             // A position is saved only once Kafka has everything before it.
             self.outbox.wait_for_acknowledgement()?;
@@ -145,11 +157,11 @@ impl Feed<'_> {
     }
 
     /// Asks the schedd on a thread of its own, so that a slow one delays neither the history nor the exit.
-    fn start_snapshots(&self, interval: Duration, stop: Stop) -> Receiver<String> {
+    fn start_snapshots(&self, interval: Duration, stop: Stop) -> Snapshots {
         let tools = Tools::new(self.tool_timeout, stop.clone());
         let (snapshot_tx, snapshot_rx) = sync_channel(0);
         let (reader, failures) = (self.reader.clone(), self.metrics.snapshot_failures.clone());
-        std::thread::spawn(move || {
+        let thread = std::thread::spawn(move || {
             loop {
                 match tools.query(SNAPSHOT_CONSTRAINT, reader.job_ad_attributes()) {
                     Ok(json) => drop(snapshot_tx.send(json)),
@@ -164,6 +176,6 @@ impl Feed<'_> {
                 }
             }
         });
-        snapshot_rx
+        Snapshots { receiver: snapshot_rx, thread }
     }
 }

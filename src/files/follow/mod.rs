@@ -2,6 +2,7 @@
 
 mod holder;
 mod listing;
+mod progress;
 mod reading;
 mod state;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use anyhow::{Result, anyhow, ensure};
 
 use self::holder::{Holder, MAX_OPEN_FILES, Sighting, Sightings};
 use self::listing::{Listed, Listing, Role, Stamp};
+use self::progress::Progress;
 use self::reading::{Contents, LONG_PATIENCE, Taken};
 use self::state::Position;
 pub use self::state::{Destination, Positions, State};
@@ -45,24 +47,6 @@ pub struct Look {
     pub has_moved: bool,
     /// Places where records may have been lost. Each has been logged.
     pub num_gaps: u64,
-}
-
-/// A look under way.
-#[derive(Default)]
-struct Progress {
-    positions: BTreeMap<u64, Position>,
-    /// The inodes whose old position was found again: in the same file, or in a copy.
-    continued: BTreeSet<u64>,
-    has_new_rotation: bool,
-    unreadable: BTreeSet<PathBuf>,
-    num_gaps: u64,
-}
-
-impl Progress {
-    fn report_gap(&mut self, file: impl std::fmt::Display, cause: &str) {
-        tracing::warn!(%file, "gap: {cause}");
-        self.num_gaps += 1;
-    }
 }
 
 impl Follower {
@@ -112,15 +96,15 @@ impl Follower {
         &self.positions
     }
 
-    /// As [`scan`](super::scan), for the records that are new. Only an error of `sink` is returned:
-    /// a file that cannot be read is a gap, and is tried again.
+    /// As [`scan`](super::scan), for the records that are new. Only an error of `sink` is returned, after which the
+    /// follower starts over. A file that cannot be read is a gap, and is tried again.
     pub fn read_new<T: Send>(
         &mut self,
         reader: &Reader,
         map: impl Fn(&Record) -> T + Sync,
         mut sink: impl Sink<T>,
     ) -> Result<Look> {
-        let mut progress = Progress::default();
+        let mut progress = Progress::after(std::mem::take(&mut self.positions), std::mem::take(&mut self.unreadable));
         for Sighting { mut listed, file } in self.find_files(&mut progress) {
             let mut sink_error = None;
             let emit = |batch: Batch| {
@@ -134,17 +118,17 @@ impl Follower {
                 return Err(error);
             }
             if let Err(error) = result {
-                self.keep_position(listed.inode, &mut progress);
+                progress.keep_position(listed.inode);
                 // An archive may be only half written.
                 if !error.downcast_ref().is_some_and(super::is_truncation) || listed.stamp.age() >= LONG_PATIENCE {
-                    self.report_unreadable(listed.path, &format!("{error:#}"), &mut progress);
+                    progress.report_unreadable(listed.path, &format!("{error:#}"));
                 }
             }
         }
-        self.report_lost_files(&mut progress);
+        progress.report_lost_files();
         self.taken.retain(|inode, _| progress.positions.contains_key(inode));
         self.unreadable = progress.unreadable;
-        let has_moved = self.positions.0 != progress.positions;
+        let has_moved = progress.earlier != progress.positions;
         self.positions.0 = progress.positions;
         Ok(Look { has_moved, num_gaps: progress.num_gaps })
     }
@@ -166,9 +150,9 @@ impl Follower {
             found.insert(listed.inode, Sighting { listed: Listed { role, ..listed }, file });
         }
         for (folder, error) in listing.unreadable_folders {
-            self.report_unreadable(folder, &error, progress);
+            progress.report_unreadable(folder, &error);
         }
-        for (inode, position) in &self.positions.0 {
+        for (inode, position) in &progress.earlier {
             if !found.contains_key(inode) {
                 found.extend(renamed_file(*inode, position).map(|sighting| (*inode, sighting)));
             }
@@ -196,11 +180,11 @@ impl Follower {
         if let Some(file) = &file {
             listed.stamp = Stamp::of(&file.metadata()?);
         }
-        let known = self.positions.0.get(&inode);
+        let known = progress.earlier.get(&inode).cloned();
         let is_live = listed.role == Role::Live;
-        let is_unchanged = known.is_some_and(|known| known.has_finished(listed.stamp));
+        let is_unchanged = known.as_ref().is_some_and(|known| known.has_finished(listed.stamp));
         if is_unchanged && !is_live && file.is_none() {
-            self.keep_finished_position(listed, progress);
+            progress.keep_finished_position(listed);
             return Ok(());
         }
         let file = match file.map_or_else(|| holder::open(listed), Ok) {
@@ -208,7 +192,7 @@ impl Follower {
             // If it was only renamed, the next look finds it.
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 if listing::find_renamed(&listed.path, inode).is_some() {
-                    self.keep_position(inode, progress);
+                    progress.keep_position(inode);
                 } else if known.is_none() {
                     progress.report_gap(listed.path.display(), "the file was deleted before it could be read");
                 }
@@ -219,12 +203,12 @@ impl Follower {
 
         let next_reading = self.taken.get(&inode).and_then(|taken| taken.next_reading);
         if is_unchanged {
-            self.keep_finished_position(listed, progress);
+            progress.keep_finished_position(listed);
         } else if next_reading.is_some_and(|time| Instant::now() < time) {
-            self.keep_position(inode, progress);
+            progress.keep_position(inode);
         } else {
             let contents = Contents::of(listed, &file)?;
-            let offset = self.find_offset(listed, &contents, progress);
+            let offset = progress.find_offset(listed, &contents);
             let position = contents.read_from(offset, self.taken.entry(inode).or_default(), reader, emit)?;
             progress.positions.insert(inode, position);
         }
@@ -236,63 +220,6 @@ impl Follower {
             self.open.insert(inode, Sighting { listed: listed.clone(), file: Some(file) });
         }
         Ok(())
-    }
-
-    /// Where to go on: at the file's own position or, in a new rotation, at that of the file which it copies.
-    fn find_offset(&self, listed: &Listed, contents: &Contents, progress: &mut Progress) -> u64 {
-        if let Some(own) = self.positions.0.get(&listed.inode).filter(|own| contents.continues(own)) {
-            progress.continued.insert(listed.inode);
-            return own.offset;
-        }
-        if listed.role == Role::InFolder {
-            return 0;
-        }
-        progress.has_new_rotation |= listed.role == Role::Rotated;
-        let mut offset = 0;
-        for (inode, position) in self.positions.0.iter().chain(&progress.positions) {
-            if position.offset > 0 && contents.continues(position) {
-                progress.continued.insert(*inode);
-                offset = offset.max(position.offset);
-            }
-        }
-        offset
-    }
-
-    fn keep_position(&self, inode: u64, progress: &mut Progress) {
-        progress.positions.extend(self.positions.0.get(&inode).map(|position| (inode, position.clone())));
-        progress.continued.insert(inode);
-    }
-
-    fn keep_finished_position(&self, listed: &Listed, progress: &mut Progress) {
-        self.keep_position(listed.inode, progress);
-        if let Some(position) = progress.positions.get_mut(&listed.inode).filter(|_| listed.role != Role::Live) {
-            position.growing_at = None;
-        }
-    }
-
-    fn report_unreadable(&self, path: PathBuf, error: &str, progress: &mut Progress) {
-        if !self.unreadable.contains(&path) {
-            progress.report_gap(path.display(), &format!("it cannot be read, and is tried again: {error}"));
-        }
-        progress.unreadable.insert(path);
-    }
-
-    /// Files that are gone or were emptied while they could still have had records that were not read.
-    fn report_lost_files(&self, progress: &mut Progress) {
-        for (inode, position) in &self.positions.0 {
-            // Nothing shows which file an empty one has become, but any new rotation may be it.
-            if progress.continued.contains(inode) || (position.offset == 0 && progress.has_new_rotation) {
-                continue;
-            }
-            if let Some(path) = &position.growing_at {
-                progress.report_gap(
-                    path,
-                    "the file was deleted or emptied, and what was added since the last look is lost",
-                );
-            } else if position.finished_length.is_none() {
-                progress.report_gap(format_args!("inode {inode}"), "the file was deleted before its end could be read");
-            }
-        }
     }
 }
 

@@ -106,7 +106,7 @@ impl<R: BufRead> Frames for FieldFrames<R> {
         };
         self.learn_from(&cells);
         out.push(b'{');
-        for (name, value) in self.stand_ins.iter().flat_map(|stand_ins| stand_ins.of(row.line, &cells)) {
+        for (name, value) in self.stand_ins.iter_mut().flat_map(|stand_ins| stand_ins.of(&cells)) {
             write_field(out, name, &value)?;
         }
         for column in 0..self.columns.len() {

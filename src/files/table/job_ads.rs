@@ -1,5 +1,8 @@
 //! What a table of job ads needs, and what can stand in for a column that it lacks.
 
+use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::records::sources::columns::{Columns, Gaps};
 
 pub const EXPORT: &str = "condor_history -long";
@@ -32,22 +35,27 @@ pub fn gaps(columns: &Columns) -> Gaps {
 pub struct StandIns {
     columns: Columns,
     written_s: f64,
+    /// How often each row has come, by its hash, in a table without ids.
+    num_seen: HashMap<u64, u32>,
 }
 
 impl StandIns {
     pub fn new(columns: Columns, written_s: f64) -> Self {
-        Self { columns, written_s }
+        Self { columns, written_s, num_seen: HashMap::default() }
     }
 
     /// Attributes and values for one row.
-    pub fn of(&self, line: u64, cells: &[String]) -> Vec<(&'static str, String)> {
+    pub fn of(&mut self, cells: &[String]) -> Vec<(&'static str, String)> {
         let row = self.columns.name(cells);
         let mut attributes = Vec::new();
         // `-af:j` prints both numbers under the title `ID`.
         if let Some((cluster, process)) = row.text("ID").and_then(|id| id.split_once('.')) {
             attributes.extend([("ClusterId", cluster.to_owned()), ("ProcId", process.to_owned())]);
         } else if !row.has("GlobalJobId") && self.columns.count(&["ClusterId", "ProcId"]) < 2 {
-            attributes.push(("GlobalJobId", format!("-#line {line}#{}", self.written_s)));
+            // The same job gets the same id in another export with these columns.
+            let hash = xxh3_64(cells.join("\n").as_bytes());
+            let count = self.num_seen.entry(hash).and_modify(|count| *count += 1).or_insert(1);
+            attributes.push(("GlobalJobId", format!("-#{hash:x}#{count}")));
         }
         if !self.columns.has_any(&["JobStatus", "Status"]) {
             // A job in the history has completed, or else was removed.

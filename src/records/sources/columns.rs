@@ -89,7 +89,7 @@ pub struct Gaps {
 }
 
 impl Gaps {
-    pub const NO_DATES: &str = "dates (all jobs count as ended when the file was written, so a backtest has no order)";
+    pub const NO_DATES: &str = "dates (all jobs count as ended when the file was written, so a backtest has no order and most advice waits for slower jobs)";
 
     /// Each entry is the titles of which any one will do, and what to say without.
     pub fn of(columns: &Columns, needed: &[(&[&str], &'static str)], useful: &[(&[&str], &'static str)]) -> Self {

@@ -126,6 +126,12 @@ fn a_followed_file_is_sent_whole_through_rotation_and_a_restart() {
     feed.stop();
     assert_eq!(num_sent() - before, 30, "only what was new is sent after the restart");
     assert_eq!(service.metric("jobsizer_rejections_total"), 0.0);
+
+    drop(service);
+    pipeline.cluster.tool("topics", &["--delete", "--topic", &pipeline.topic("jobs")]);
+    let feed = pipeline.spawn(&follow);
+    feed.wait_for_log("the topic is new or was wiped");
+    wait_until("all records again", || num_sent() == records.len());
 }
 
 #[test]
