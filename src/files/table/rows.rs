@@ -13,6 +13,8 @@ use crate::records::{MAX_RECORD_BYTES, too_large};
 /// A quote that is still open after this many lines is a mistake.
 const MAX_LINES_A_ROW: usize = 100;
 
+type RowCheck = dyn Fn(&[String]) -> bool;
+
 pub struct Row {
     pub line: u64,
     /// At least one for each column that has a title.
@@ -24,7 +26,7 @@ pub struct Rows<R> {
     /// The columns in which the separator may stand without quotes.
     pub unquoted_columns: Vec<usize>,
     /// Tells which of those columns holds the separators that a row has too many.
-    pub is_sound: Box<dyn Fn(&[String]) -> bool>,
+    pub is_sound: Box<RowCheck>,
     /// A line with too few cells goes on in the next, as where Nextflow writes a task's script.
     pub has_unquoted_line_breaks: bool,
     lines: Lines<R>,
