@@ -32,7 +32,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 const TIDY_EVERY: Duration = Duration::from_hours(1);
 const COMPLAIN_EVERY: Duration = Duration::from_mins(1);
 /// The advice is saved whole, so the pause after a save is this many times as long as the save.
-const PAUSE_PER_SAVE: u32 = 20;
+const PAUSE_PER_SAVE: u32 = 50;
 
 type Projected = Result<(Reading, String), Rejection>;
 
