@@ -101,7 +101,8 @@ impl<'a> Sizer<'a> {
         self.tidy();
         self.metrics.sizing.follow(&mut self.intake.engine, clock::now_ms());
         self.metrics.ready.set(1);
-        let with_advice = self.published.iter().filter(|change| change.update.is_some()).count();
+        let updates = self.published.iter().filter_map(|change| change.update.as_ref());
+        let with_advice = updates.filter(|update| update.kin.is_none()).count();
         tracing::info!(tasks = self.intake.engine.view().num_tasks(), with_advice, "caught up");
         Ok(())
     }

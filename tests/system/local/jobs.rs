@@ -140,7 +140,7 @@ fn each_job_of_a_cluster_gets_the_size_of_its_own_input() {
     let rows: String = inputs_mb.iter().map(|input_mb| format!("{input_mb}, {}\n", need_mb(*input_mb) - 10)).collect();
     let text = format!(
         "executable = ../job\nbatch_name = b\nrequest_memory = 2000\nshould_transfer_files = yes\n\
-         transfer_input_files = in$(input)\narguments = $(mb) 4\n{WAIT}\nqueue input, mb from (\n{rows})\n"
+         transfer_input_files = in$(size)\narguments = $(mb) 4\n{WAIT}\nqueue size, mb from (\n{rows})\n"
     );
     fs::write(pool.dir.join("submit"), text).unwrap();
     pool.tool("condor_submit", &["../submit"]);
