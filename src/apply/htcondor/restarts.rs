@@ -13,7 +13,8 @@ use crate::apply::rules::MAX_STARTS;
 
 /// Keywords; what the job asks for and uses; how it exits; and who it is.
 const HARMLESS: &str = "true false undefined error is isnt my target \
-    requestmemory requestdisk requestcpus requestgpus memoryprovisioned diskprovisioned cpusprovisioned jobsizermemorylimit \
+    requestmemory requestdisk requestcpus requestgpus requiregpus \
+    memoryprovisioned diskprovisioned cpusprovisioned jobsizermemorylimit \
     memoryusage residentsetsize residentsetsize_raw diskusage diskusage_raw imagesize imagesize_raw cpususage \
     exitcode exitbysignal exitsignal exitstatus numjobcompletions jobmaxretries jobsuccessexitcode successcheckpointexitcode \
     owner user acctgroup accountinggroup clusterid procid jobuniverse jobprio filesystemdomain \

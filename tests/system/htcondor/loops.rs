@@ -20,6 +20,14 @@ fn history(pool: &Pool, batch_name: &str, used_mb: impl Fn(i64) -> i64) -> Vec<V
     (0..300).map(job).collect()
 }
 
+fn pipeline(name: &str) -> Pipeline<'static> {
+    Pipeline::new(name)
+        .with("apply.listen", "127.0.0.1:0")
+        .with("apply.interval", "2s")
+        .with("apply.min_interval", "200ms")
+        .with("apply.memory", "true")
+}
+
 impl Pool {
     /// From `ads` and the pool's own history. The updates are written for the agent, and the task's is returned.
     fn advise(&self, ads: &[Value], batch_name: &str) -> Value {
@@ -65,11 +73,7 @@ fn a_kill_counts_at_what_was_granted_and_a_larger_request_is_not_lowered_for_its
 #[test]
 fn a_task_that_grows_tenfold_loses_no_job_and_its_later_jobs_start_with_enough() {
     let pool = Pool::start(ENFORCE_MEMORY, &[]);
-    let pipeline = Pipeline::new("agent-growth")
-        .with("apply.listen", "127.0.0.1:0")
-        .with("apply.interval", "2s")
-        .with("apply.min_interval", "200ms")
-        .with("apply.memory", "true");
+    let pipeline = pipeline("agent-growth");
     let service = pipeline.start();
     pipeline.write("history.jsonl", &history(&pool, "t", |_| 20));
     pipeline.run(&["feed", "history.jsonl"]);
@@ -105,7 +109,11 @@ fn small_and_large_inputs_in_one_cluster_each_get_their_own_size() {
     let input_mb = |id: i64| if id % 2 == 0 { 1 + id % 3 } else { 20 + id % 5 };
     let mut past = history(&pool, "t", |id| if id % 2 == 0 { 60 } else { 900 });
     past.iter_mut().zip(0..).for_each(|(ad, id)| ad["TransferInputSizeMB"] = input_mb(id).into());
-    pool.advise(&past, "t");
+    let pipeline = pipeline("agent-inputs");
+    let _service = pipeline.start();
+    pipeline.write("history.jsonl", &past);
+    pipeline.run(&["feed", "history.jsonl"]);
+    let _agent = pipeline.spawn_command(pool.attach(pipeline.command(&["apply", "--mode", "edit"])));
 
     let mut items = String::new();
     for id in 0..8 {
@@ -119,16 +127,37 @@ fn small_and_large_inputs_in_one_cluster_each_get_their_own_size() {
     );
     fs::write(pool.dir.join("submit"), lines).unwrap();
     let cluster = pool.tool("condor_submit", &["-terse", "../submit"]).split('.').next().unwrap().to_owned();
-    pool.jobsizer(&[&EDIT[..], &[MEMORY]].concat());
 
     assert_eq!(pool.show(&cluster, "TransferInputSizeMB"), "1\n21\n3\n23\n2\n20\n1\n22");
-    let sizes = pool.show(&cluster, "RequestMemory<200 RequestMemory>900&&RequestMemory<2000");
-    assert_eq!(sizes, ["true false\nfalse true"; 4].join("\n"));
+    let sizes = ["true false\nfalse true"; 4].join("\n");
+    pool.wait_for(&cluster, "RequestMemory<200 RequestMemory>900&&RequestMemory<2000", &sizes);
     pool.tool("condor_reschedule", &[]);
     pool.wait_for(&cluster, "AutoClusterId>=0", &["true"; 8].join("\n"));
     assert_eq!(pool.show(&cluster, "AutoClusterId").lines().collect::<BTreeSet<_>>().len(), 2);
     pool.start_waiting_jobs();
     for process in 0..8 {
         assert_eq!(pool.history(&format!("{cluster}.{process}"), ENDED), "4 0 1");
+    }
+}
+
+#[test]
+fn the_second_run_of_a_dag_starts_with_the_sizes_of_the_first() {
+    // A strict DAGMan refuses to keep its log under /tmp.
+    let pool = Pool::start(&format!("{ENFORCE_MEMORY}\nDAGMAN_USER_LOG_SCAN_INTERVAL = 1\nDAGMAN_USE_STRICT = 0"), &[]);
+    let pipeline = pipeline("agent-dag").with("apply.install_retry", "true");
+    let _service = pipeline.start();
+    let _agent = pipeline.spawn_command(pool.attach(pipeline.command(&["apply", "--mode", "edit"])));
+    let node = format!("executable = ../job\narguments = 30 4\nrequest_memory = 2000\n{WAIT}\nqueue 12\n");
+    fs::write(pool.dir.join("work/node.sub"), node).unwrap();
+    fs::write(pool.dir.join("work/flow.dag"), "JOB A node.sub\n").unwrap();
+
+    // Each run is two clusters: its manager, and its node.
+    for (nodes, is_lowered) in [("2", "false"), ("4", "true")] {
+        pool.tool("condor_submit_dag", &["-force", "flow.dag"]);
+        pool.wait_for(nodes, "RequestMemory<200", &[is_lowered; 12].join("\n"));
+        pool.start_waiting_jobs();
+        pool.wait_for("-allusers", "JobStatus", "");
+        assert_eq!(pool.history(nodes, ENDED), ["4 0 1"; 12].join("\n"));
+        pipeline.run(&["feed", pool.dir.join("spool/history").to_str().unwrap()]);
     }
 }

@@ -21,11 +21,17 @@ fn a_queue_super_user_edits_and_restores_the_jobs_of_two_other_users() {
     let config = "ALLOW_WRITE = $(ALLOW_WRITE), daemon@*/127.0.0.1, bin@*/127.0.0.1, games@*/127.0.0.1\n\
         QUEUE_SUPER_USERS = $(QUEUE_SUPER_USERS), games";
     let pool = Pool::start(&format!("{ENFORCE_MEMORY}\n{config}"), &[]);
-    // Even a super user needs a record in the schedd, which only a submission makes by itself.
-    pool.tool("condor_qusers", &["-add", "games@example.org"]);
-    add_to_history(&pool, &[past_jobs(users[0], "b", 0..40, 60), past_jobs(users[1], "b", 40..80, 460)].concat());
     // The build's folder may be closed to other users.
     fs::copy(BINARY, pool.dir.join("jobsizer")).unwrap();
+    // Even a super user needs a record in the schedd, which only a submission makes by itself.
+    let doctor = |user| {
+        String::from_utf8(as_user(&pool, user, &["./jobsizer", "doctor", "--htcondor"]).output().unwrap().stdout)
+            .unwrap()
+    };
+    assert!(doctor("games").contains("run `condor_qusers -add games@example.org`"), "{}", doctor("games"));
+    pool.tool("condor_qusers", &["-add", "games@example.org"]);
+    assert!(doctor("games").contains("ok    right to edit") && doctor("bin").contains("may edit only its own jobs"));
+    add_to_history(&pool, &[past_jobs(users[0], "b", 0..40, 60), past_jobs(users[1], "b", 40..80, 460)].concat());
     stdout_of(&mut command(&pool, "install", &["-d", "-o", "games", "state"]));
     let mut local = start_with(&pool, as_user(&pool, "games", &[&["./jobsizer"][..], &LOCAL, &EDIT].concat()));
 
