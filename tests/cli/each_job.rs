@@ -114,7 +114,8 @@ fn runs(name: impl Fn(i64) -> String, jobs_a_run: i64, memory_mb: impl Fn(i64) -
 
 #[test]
 fn the_next_run_and_the_next_numbered_batch_start_with_their_kins_sizes() {
-    let kinds: [(fn(i64) -> String, i64); 4] = [
+    type NameOfRun = fn(i64) -> String;
+    let kinds: [(NameOfRun, i64); 4] = [
         (|run| format!("flow.dag+{run}"), 300),
         (|run| format!("Pool-{run}"), 1),
         (|run| format!("batch{run}"), 10),
