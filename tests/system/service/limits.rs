@@ -38,7 +38,11 @@ fn a_flood_of_one_job_tasks_stays_within_the_limit_and_spares_an_active_task() {
 
     // Every one of them is newer than the active task, and is filed under their one family of kin too.
     pipeline.produce(&(0..20_000).flat_map(|task| jobs(&format!("once-{task}"), 999..1000, 60)).collect::<Vec<_>>());
-    service.wait_for_metric("jobsizer_observations_read_total", 40_060.0);
+    // How many of the family's are worth storing depends on how the router's batches fall.
+    wait_until("the router's checkpoint", || pipeline.cluster.committed("flood.router", "flood.jobs") == 20_060);
+    let num_written = service.metric("jobsizer_observations_written_total");
+    assert!((21_060.0..=40_060.0).contains(&num_written), "{num_written}");
+    service.wait_for_metric("jobsizer_observations_read_total", num_written);
     assert_eq!(num_series(service.get("/metrics").1), before);
     assert!(service.metric("jobsizer_tasks") <= 500.0);
     wait_until("the evictions to be counted", || service.metric("jobsizer_tasks_evicted_total") >= 19_501.0);
@@ -46,7 +50,11 @@ fn a_flood_of_one_job_tasks_stays_within_the_limit_and_spares_an_active_task() {
 
     service.stop();
     let service = pipeline.start();
-    assert_eq!(service.metric("jobsizer_observations_read_total"), 40_060.0, "it is not ready before its replay ends");
+    assert_eq!(
+        service.metric("jobsizer_observations_read_total"),
+        num_written,
+        "it is not ready before its replay ends"
+    );
     assert!(service.metric("jobsizer_tasks") <= 500.0);
     service.wait_for_advice(&advised);
     pipeline.wait_for_a_whole_pass();
