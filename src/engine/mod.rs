@@ -259,7 +259,9 @@ impl Engine {
             let alike = shard.tasks_with_jobs().filter(|task| is_kin(task.key.as_str()) == kin);
             alike.map(|task| ((*id, task.key.clone()), &task.window))
         });
-        let evicted = eviction::to_evict(windows, limit);
+        // Families are few among the tasks that are looked at, so a larger share of them goes at a time.
+        let num_spare = if kin { limit / 4 } else { limit / 100 };
+        let evicted = eviction::to_evict(windows, limit, num_spare);
         if !kin {
             self.facts.push(Fact::TasksEvicted(evicted.len()));
         }
