@@ -31,14 +31,14 @@ pub struct Census {
 
 pub fn by_task(as_requested: &[Decided], as_advised: &[Decided]) -> Vec<(TaskKey, Effect)> {
     let effect = |(before, after): (&Decided, &Decided)| {
-        (after.key.clone(), Effect { num_jobs: after.standing.len(), before: tally([before]), after: tally([after]) })
+        (after.key.clone(), Effect { num_jobs: after.num_jobs(), before: tally([before]), after: tally([after]) })
     };
     as_requested.iter().zip(as_advised).map(effect).collect()
 }
 
 impl Effect {
     pub fn of_all(as_requested: &[Decided], as_advised: &[Decided]) -> Self {
-        let num_jobs = as_advised.iter().map(|task| task.standing.len()).sum();
+        let num_jobs = as_advised.iter().map(|task| task.num_jobs()).sum();
         Self { num_jobs, before: tally(as_requested), after: tally(as_advised) }
     }
 

@@ -4,14 +4,10 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use crate::model::sample::{Sample, Stage};
 use crate::model::task::TaskKey;
 use crate::model::values::NameHash;
-use crate::records::Observation;
 use crate::window::list::SampleList;
-use crate::window::watermark::Tick;
 
-#[derive(Default)]
 pub struct History {
     pub(super) tasks: BTreeMap<TaskKey, TaskHistory>,
     /// For each source and slot, when the first job ended in it.
@@ -23,42 +19,23 @@ pub struct History {
 pub(super) struct TaskHistory {
     /// Every record, snapshots and superseded ones too.
     pub records: SampleList,
-    /// The jobs that have ended or are held, by the hashes of their ids.
-    jobs: HashMap<u64, JobEntry>,
-    /// Their ids, one after the other.
-    ids: String,
-    /// Of the task's first record.
+    pub ids: JobIds,
+    /// For each job that has ended or is held, the index of the record that stands, in the order in
+    /// which the jobs started.
+    pub jobs_by_start: Vec<u32>,
+    /// Of the first record that names one.
     pub family: Option<TaskKey>,
     pub kin: Vec<TaskKey>,
 }
 
-#[derive(Clone, Copy)]
-struct JobEntry {
-    /// The index of the record that stands.
-    standing: u32,
-    id_start: u32,
-    id_end: u32,
+/// The job's id of each of a task's records, or of none.
+#[derive(Default)]
+pub(super) struct JobIds {
+    joined: String,
+    ends: Vec<usize>,
 }
 
 impl History {
-    /// Returns whether the job was there already.
-    pub fn add(&mut self, observation: &Observation) -> bool {
-        let sample = observation.sample;
-        self.num_records += 1;
-        if let Some(tick) = Tick::of(&sample) {
-            let first_end_s = self.ticks.entry((tick.source, tick.slot_start_s)).or_insert(sample.end_s);
-            *first_end_s = sample.end_s.min(*first_end_s);
-        }
-        let task = self.tasks.entry(observation.key.clone()).or_default();
-        if task.kin.is_empty() {
-            task.kin.clone_from(&observation.kin);
-        }
-        if task.family.is_none() {
-            task.family.clone_from(&observation.family);
-        }
-        task.add(sample, &observation.job_id)
-    }
-
     /// Tasks that share a family, directly or through other tasks. No group bears on another's advice.
     pub(super) fn groups(&self) -> Vec<Vec<(&TaskKey, &TaskHistory)>> {
         // Each task points to an earlier one of its group, or to itself.
@@ -86,40 +63,22 @@ impl History {
 }
 
 impl TaskHistory {
-    fn add(&mut self, sample: Sample, id: &str) -> bool {
-        let index = self.records.push(&sample);
-        if sample.stage == Stage::Running {
-            return false;
-        }
-        if let Some(job) = self.jobs.get_mut(&sample.job) {
-            if sample.precedence(&self.records.get(job.standing)).is_gt() {
-                job.standing = index;
-            }
-            return true;
-        }
-        let id_start = self.ids.len() as u32;
-        self.ids.push_str(id);
-        self.jobs.insert(sample.job, JobEntry { standing: index, id_start, id_end: self.ids.len() as u32 });
-        false
-    }
-
     pub fn families(&self) -> impl Iterator<Item = &TaskKey> {
         self.family.iter().chain(&self.kin)
     }
+}
 
-    pub fn id_of(&self, job: &Sample) -> &str {
-        self.id_at(&self.jobs[&job.job])
+impl JobIds {
+    pub fn push(&mut self, id: &str) {
+        self.joined.push_str(id);
+        self.ends.push(self.joined.len());
     }
 
-    /// The index of each job's standing record, in the order in which the jobs started.
-    pub fn jobs_by_start(&self) -> Vec<u32> {
-        let start_and_id = |job: &JobEntry| (self.records.get(job.standing).start_s, self.id_at(job));
-        let mut jobs: Vec<_> = self.jobs.values().map(|job| (start_and_id(job), job.standing)).collect();
-        jobs.sort_unstable();
-        jobs.iter().map(|(_, index)| *index).collect()
-    }
-
-    fn id_at(&self, job: &JobEntry) -> &str {
-        &self.ids[job.id_start as usize..job.id_end as usize]
+    /// Empty where no ids were kept.
+    pub fn of(&self, record_index: u32) -> &str {
+        let index = record_index as usize;
+        let Some(&end) = self.ends.get(index) else { return "" };
+        let start = if index == 0 { 0 } else { self.ends[index - 1] };
+        &self.joined[start..end]
     }
 }

@@ -1,5 +1,6 @@
 //! Replays history through the service's own engine.
 
+mod collector;
 pub mod effects;
 mod history;
 mod replay;
@@ -12,8 +13,8 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 
-pub use self::history::History;
-use self::history::TaskHistory;
+pub use self::collector::Collector;
+use self::history::{History, TaskHistory};
 use self::replay::Replay;
 use self::score::{MemoryScore, Tally, WallScore};
 use crate::engine::settings::EngineSettings;
@@ -55,24 +56,26 @@ impl Decision {
 pub struct Decided<'h> {
     key: &'h TaskKey,
     history: &'h TaskHistory,
-    /// Indices of the task's records, in the order in which the jobs started.
-    standing: Vec<u32>,
-    /// In the same order. Empty where every job ran as requested.
+    /// In the order in which the jobs started. Empty where every job ran as requested.
     decisions: Vec<Arc<Decision>>,
 }
 
 impl<'h> Decided<'h> {
     fn as_requested(key: &'h TaskKey, history: &'h TaskHistory) -> Self {
-        Self { key, history, standing: history.jobs_by_start(), decisions: Vec::new() }
+        Self { key, history, decisions: Vec::new() }
+    }
+
+    fn num_jobs(&self) -> usize {
+        self.history.jobs_by_start.len()
     }
 
     fn job(&self, index: usize) -> Sample {
-        self.history.records.get(self.standing[index])
+        self.history.records.get(self.history.jobs_by_start[index])
     }
 
     fn jobs(&self) -> impl Iterator<Item = (Sample, &Decision)> {
         let decision = |index| self.decisions.get(index).map_or(&AS_REQUESTED, Arc::as_ref);
-        (0..self.standing.len()).map(move |index| (self.job(index), decision(index)))
+        (0..self.num_jobs()).map(move |index| (self.job(index), decision(index)))
     }
 }
 
@@ -125,10 +128,12 @@ pub fn score(policy: &'static str, tally: &Tally) -> Row {
 pub fn write_decisions(tasks: &[Decided], out: impl Write) -> Result<()> {
     let mut csv = csv::Writer::from_writer(out);
     csv.write_record(["job_id", "wall_min", "memory_mb"])?;
-    for (id, decision) in tasks.iter().flat_map(|task| task.jobs().map(|(job, it)| (task.history.id_of(&job), it))) {
-        let ladder: Vec<String> = decision.ladder_mb.iter().map(u32::to_string).collect();
-        let wall_min = decision.wall_min.map(|minutes| minutes.to_string()).unwrap_or_default();
-        csv.write_record([as_spreadsheet_text(id), wall_min, ladder.join(";")])?;
+    for task in tasks {
+        for (record_index, (_, decision)) in task.history.jobs_by_start.iter().zip(task.jobs()) {
+            let ladder: Vec<String> = decision.ladder_mb.iter().map(u32::to_string).collect();
+            let wall_min = decision.wall_min.map(|minutes| minutes.to_string()).unwrap_or_default();
+            csv.write_record([as_spreadsheet_text(task.history.ids.of(*record_index)), wall_min, ladder.join(";")])?;
+        }
     }
     Ok(csv.flush()?)
 }

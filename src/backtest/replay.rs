@@ -85,8 +85,10 @@ impl<'h> Replay<'h> {
 
     /// `decided` holds the group's tasks in the same order.
     pub fn decide_all(mut self, decided: &mut [Decided]) {
-        let (mut starts, mut ends) = (Vec::new(), Vec::new());
-        for (task, of_task) in (0..).zip(decided.iter()) {
+        let mut starts = Vec::with_capacity(decided.iter().map(Decided::num_jobs).sum());
+        let mut ends = Vec::with_capacity(decided.iter().map(|task| task.history.records.len()).sum());
+        for (task, of_task) in (0..).zip(decided.iter_mut()) {
+            of_task.decisions.reserve_exact(of_task.num_jobs());
             starts.extend((0..).zip(of_task.jobs()).map(|(index, (job, _))| Event {
                 time_s: job.start_s,
                 task,
@@ -109,7 +111,7 @@ impl<'h> Replay<'h> {
             let decision = self.decide(start.task, &job);
             self.in_flight.insert((start.task, job.job), decision.clone());
             of_task.decisions.push(decision);
-            if of_task.decisions.len() == of_task.standing.len() {
+            if of_task.decisions.len() == of_task.num_jobs() {
                 self.retire(start.task);
             }
         }

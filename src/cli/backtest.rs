@@ -1,18 +1,21 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::Value;
 use strum::IntoEnumIterator;
 
 use super::output::Output;
 use crate::backtest::effects::{self, Census, Effect};
-use crate::backtest::{self, History};
+use crate::backtest::{self, Collector};
 use crate::config::Config;
 use crate::engine::settings::EngineSettings;
 use crate::files;
+use crate::files::summary::Summary;
 use crate::policy::settings::PolicyName;
 use crate::report::backtest::Backtest;
 use crate::report::task::TaskReport;
+use crate::report::wording;
+use crate::runtime::memory::MemoryLimit;
 
 /// Replays your history, and scores each policy against what the jobs really used
 #[derive(clap::Args)]
@@ -43,13 +46,12 @@ pub struct Args {
 impl Args {
     pub fn run(self, config: &Config) -> Result<()> {
         let [decisions, html] = Output::open_all([&self.decisions, &self.html], &self.files, config)?;
-        // The history is replayed as of its own time, so a window's age counts from the task's clock.
-        let (mut history, mut ageless) = (History::default(), config.clone());
-        ageless.window.max_age = None;
-        let summary = files::observe(&self.files, &ageless.reader()?, |observation| history.add(observation))?;
+        let mut collector = Collector::new(decisions.is_some());
+        let summary = collect(&mut collector, &self.files, config)?;
         if summary.num_used() == 0 {
             return summary.finish();
         }
+        let history = collector.finish();
 
         let settings_for = |name| EngineSettings { policies: config.policy.named(name), ..config.engine() };
         let (settings, chosen) = (settings_for(self.policy), self.policy.unwrap_or(config.policy.pool().name));
@@ -90,6 +92,25 @@ impl Args {
         }
         summary.finish()
     }
+}
+
+/// Stops at the first record that there would be no memory to replay.
+fn collect(collector: &mut Collector, paths: &[PathBuf], config: &Config) -> Result<Summary> {
+    // The history is replayed as of its own time, so a window's age counts from the task's clock.
+    let mut ageless = config.clone();
+    ageless.window.max_age = None;
+    let limit = MemoryLimit::tightest();
+    files::observe(paths, &ageless.reader()?, |observation| {
+        let is_repeat = collector.add(observation);
+        if let Some(limit) = limit.filter(|limit| collector.bytes_needed() > limit.bytes) {
+            bail!(
+                "the history is too long for {limit}, which is enough for its first {}; \
+                 split it by owner or by date, or allow more memory",
+                wording::count(collector.num_records() - 1, "record")
+            );
+        }
+        Ok(is_repeat)
+    })
 }
 
 fn name_of(path: &Path) -> String {

@@ -65,11 +65,11 @@ impl Args {
         let mut time = TimeRequests::new(&config.records)?;
         let summary = files::observe(&inputs, &config.reader()?, |observation| {
             if !scope.contains(observation) {
-                return false;
+                return Ok(false);
             }
             engine.observe_job(&observation.sample, observation.filings(), Delivery::Replayed);
             time.note(observation);
-            ledger.add(observation)
+            Ok(ledger.add(observation))
         })?;
         summary.finish()?;
         let usage = Usage::new(ledger, self.by, engine.view())

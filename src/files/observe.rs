@@ -16,7 +16,11 @@ use crate::runtime::clock;
 use crate::window::Arrival;
 
 /// Hands each observation to `keep`, which says whether it had the job already.
-pub fn observe(paths: &[PathBuf], reader: &Reader, mut keep: impl FnMut(&Observation) -> bool) -> Result<Summary> {
+pub fn observe(
+    paths: &[PathBuf],
+    reader: &Reader,
+    mut keep: impl FnMut(&Observation) -> Result<bool>,
+) -> Result<Summary> {
     let now_s = clock::now_s();
     let mut summary = Summary::default();
     super::scan(
@@ -29,7 +33,8 @@ pub fn observe(paths: &[PathBuf], reader: &Reader, mut keep: impl FnMut(&Observa
             if let Err(Unused::Rejected(Rejection { fault: Fault::Ambiguous, detail, .. })) = &reading.result {
                 bail!("{}: line {}: {detail}", origin.path.display(), origin.line);
             }
-            summary.count(origin, &reading, reading.result.as_ref().is_ok_and(&mut keep));
+            let is_repeat = reading.result.as_ref().map_or(Ok(false), &mut keep)?;
+            summary.count(origin, &reading, is_repeat);
             Ok(())
         },
     )?;
@@ -52,7 +57,7 @@ pub fn fill(
                 num_evicted += num_tasks;
             }
         }
-        arrival != Arrival::New
+        Ok(arrival != Arrival::New)
     })?;
     if num_evicted > 0 {
         tracing::warn!(num_evicted, "small tasks were forgotten; raise window.max_tasks to keep them");

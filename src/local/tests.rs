@@ -18,7 +18,7 @@ fn job_ids(state: &StateFolder, records: &RecordsConfig) -> Vec<String> {
     let (files, mut ids) = (state.record_files(records).unwrap(), Vec::new());
     let keep = |observation: &crate::records::Observation| {
         ids.push(observation.job_id.clone());
-        false
+        Ok(false)
     };
     if !files.is_empty() {
         crate::files::observe(&files, &Reader::new(records, None).unwrap(), keep).unwrap();

@@ -2,13 +2,14 @@
 
 use std::cmp::Ordering;
 
+use strum::FromRepr;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::task::TaskKey;
 use super::values::{Count, Measure, NameHash};
 
 /// A later stage beats an earlier one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, FromRepr)]
 pub enum Stage {
     Running,
     /// Still queued, after a run that was stopped. The sample describes that run.
@@ -20,7 +21,7 @@ pub enum Stage {
 }
 
 /// Between two records of the same stage, the later variant stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, FromRepr)]
 pub enum Outcome {
     Running,
     #[default]

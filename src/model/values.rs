@@ -3,10 +3,12 @@
 use std::fmt;
 use std::num::{NonZeroU16, NonZeroU32};
 
+use bytemuck::{Pod, Zeroable};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// A positive, finite measurement or none at all, in four bytes. A missing one sorts first.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Measure(Option<NonZeroU32>);
 
 impl Measure {
@@ -37,7 +39,8 @@ impl fmt::Debug for Measure {
 }
 
 /// A positive whole number or none at all, in two bytes. A missing one sorts first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Count(Option<NonZeroU16>);
 
 impl Count {

@@ -1,173 +1,156 @@
-//! A few neighbouring jobs, packed into 48 bytes each.
+//! A few neighbouring jobs, packed into 20 to 50 bytes each.
 //!
-//! Jobs of one task mostly agree on their request, their site and their outcome. Each distinct
-//! combination of those is kept once for a block, as a template that its jobs point to.
+//! Such jobs mostly agree on their request, their outcome and the leading bytes of their times. A
+//! block keeps the bytes on which they all agree once, and for each job a row of the others.
 
+use std::cmp::Ordering;
+
+use bytemuck::{bytes_of, bytes_of_mut};
+
+use super::flat::{FlatSample, Place};
 use crate::model::sample::Sample;
-use crate::model::values::{Count, Measure};
-
-/// Where a record stands among a task's records.
-///
-/// Two records of one job that disagree on its times take a place each, and the view picks between
-/// them. If one displaced the other here, the result would depend on which was evicted first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    pub end_s: u32,
-    start_s: u32,
-    pub job: u64,
-}
-
-impl Place {
-    pub fn of(sample: &Sample) -> Self {
-        Self { end_s: sample.end_s, start_s: sample.start_s, job: sample.job }
-    }
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Block {
-    /// Every job of an earlier block lies before this.
-    pub lower_bound: Place,
-    /// A search needs them in the order of their places.
-    jobs: Vec<PackedJob>,
-    /// Samples with the fields of a [`PackedJob`] left blank.
-    templates: Vec<Sample>,
-}
-
-/// The fields of a [`Sample`] that differ from job to job.
-#[derive(Clone, Copy, Debug, Default)]
-struct PackedJob {
-    end_s: u32,
-    start_s: u32,
-    job: u64,
-    wall_s: Measure,
-    cpu_s: Measure,
-    used_mb: Measure,
-    enforced_mb: Measure,
-    usage_mb: Measure,
-    disk_used_mb: Measure,
-    input_size: Measure,
-    centi_hs06: Count,
-    template: u8,
-}
-
-const _: () = assert!(size_of::<PackedJob>() == 48);
-
-impl PackedJob {
-    fn of(sample: &Sample, template: u8) -> Self {
-        Self {
-            end_s: sample.end_s,
-            start_s: sample.start_s,
-            job: sample.job,
-            wall_s: sample.wall_s,
-            cpu_s: sample.cpu_s,
-            used_mb: sample.used_mb,
-            enforced_mb: sample.enforced_mb,
-            usage_mb: sample.usage_mb,
-            disk_used_mb: sample.disk_used_mb,
-            input_size: sample.input_size,
-            centi_hs06: sample.centi_hs06,
-            template,
-        }
-    }
-
-    fn written_over(&self, template: &Sample) -> Sample {
-        Sample {
-            end_s: self.end_s,
-            start_s: self.start_s,
-            job: self.job,
-            wall_s: self.wall_s,
-            cpu_s: self.cpu_s,
-            used_mb: self.used_mb,
-            enforced_mb: self.enforced_mb,
-            usage_mb: self.usage_mb,
-            disk_used_mb: self.disk_used_mb,
-            input_size: self.input_size,
-            centi_hs06: self.centi_hs06,
-            ..*template
-        }
-    }
-
-    fn place(&self) -> Place {
-        Place { end_s: self.end_s, start_s: self.start_s, job: self.job }
-    }
+    /// The first sample that was put in. Every job has its bytes, but for those that are `varying`.
+    common: FlatSample,
+    /// Offsets into a [`FlatSample`], in rising order.
+    varying: Box<[u8]>,
+    /// Each job's bytes at those offsets. A search needs the jobs in the order of their places.
+    rows: Vec<u8>,
+    len: usize,
 }
 
 impl Block {
-    fn of(samples: &[Sample]) -> Self {
-        let mut block = Self { lower_bound: Place::of(&samples[0]), ..Self::default() };
-        block.jobs = samples.iter().map(|sample| block.pack(sample)).collect();
+    pub fn of(sample: &Sample) -> Self {
+        Self::of_flat(&[FlatSample::of(sample)])
+    }
+
+    fn of_flat(samples: &[FlatSample]) -> Self {
+        let mut block = Self { common: samples[0], len: samples.len(), ..Self::default() };
+        let mut differences = [0; size_of::<FlatSample>()];
+        samples.iter().for_each(|sample| block.add_differences(sample, &mut differences));
+        block.varying = (0..).zip(differences).filter(|(_, bits)| *bits != 0).map(|(offset, _)| offset).collect();
+        block.rows = vec![0; samples.len() * block.varying.len()];
+        samples.iter().enumerate().for_each(|(index, sample)| block.write_row(index, sample));
         block
     }
 
     pub fn len(&self) -> usize {
-        self.jobs.len()
+        self.len
     }
 
-    pub fn first_place(&self) -> Place {
-        self.jobs[0].place()
+    pub fn place(&self, index: usize) -> Place {
+        let mut place = self.common.place;
+        let of_place = self.varying.iter().take_while(|offset| usize::from(**offset) < size_of::<Place>());
+        for (offset, byte) in of_place.zip(self.row(index)) {
+            bytes_of_mut(&mut place)[usize::from(*offset)] = *byte;
+        }
+        place
     }
 
     pub fn places(&self) -> impl DoubleEndedIterator<Item = Place> {
-        self.jobs.iter().map(PackedJob::place)
+        (0..self.len).map(|index| self.place(index))
     }
 
     pub fn get(&self, index: usize) -> Sample {
-        self.unpack(&self.jobs[index])
+        self.get_flat(index).to_sample()
     }
 
     pub fn samples(&self) -> impl Iterator<Item = Sample> {
-        self.jobs.iter().map(|job| self.unpack(job))
+        (0..self.len).map(|index| self.get(index))
     }
 
     /// The index of the job at `place`, or else the index at which to insert it.
     pub fn search(&self, place: Place) -> Result<usize, usize> {
-        match self.jobs.iter().rposition(|job| job.place() <= place) {
-            Some(index) if self.jobs[index].place() == place => Ok(index),
-            Some(index) => Err(index + 1),
-            None => Err(0),
+        // Most jobs are the newest yet, so the last one is looked at first.
+        let (mut low, mut high, mut probe) = (0, self.len, self.len - 1);
+        while low < high {
+            match self.place(probe).cmp(&place) {
+                Ordering::Equal => return Ok(probe),
+                Ordering::Less => low = probe + 1,
+                Ordering::Greater => high = probe,
+            }
+            probe = low.midpoint(high);
         }
+        Err(low)
     }
 
     pub fn insert(&mut self, index: usize, sample: &Sample) {
-        let job = self.pack(sample);
-        if self.jobs.len() == self.jobs.capacity() {
-            // Doubling would waste half of the memory of a million small tasks.
-            let len = self.jobs.len();
-            self.jobs.reserve_exact((len / 8).max(len.clamp(1, 4)));
+        let (sample, width) = (FlatSample::of(sample), self.varying.len());
+        if !self.fits(&sample) {
+            return self.repack(|samples| samples.insert(index, sample));
         }
-        self.jobs.insert(index, job);
+        if self.rows.len() + width > self.rows.capacity() {
+            // Doubling would waste half of the memory of a million small tasks.
+            self.rows.reserve_exact(width * (self.len / 4).max(4));
+        }
+        self.rows.resize((self.len + 1) * width, 0);
+        self.rows.copy_within(index * width..self.len * width, (index + 1) * width);
+        self.len += 1;
+        self.write_row(index, &sample);
     }
 
     pub fn replace(&mut self, index: usize, sample: &Sample) {
-        self.jobs[index] = self.pack(sample);
+        let sample = FlatSample::of(sample);
+        if self.fits(&sample) { self.write_row(index, &sample) } else { self.repack(|samples| samples[index] = sample) }
     }
 
     pub fn remove_first(&mut self) -> Sample {
-        let job = self.jobs.remove(0);
-        self.unpack(&job)
+        let first = self.get(0);
+        self.rows.drain(..self.varying.len());
+        self.len -= 1;
+        first
     }
 
+    /// Each is packed as tightly as its own jobs allow.
     pub fn halves(&self) -> [Self; 2] {
-        let samples: Vec<Sample> = self.samples().collect();
+        let samples = self.flat_samples();
         let (older, newer) = samples.split_at(samples.len() / 2);
-        [Self::of(older), Self::of(newer)]
+        [Self::of_flat(older), Self::of_flat(newer)]
     }
 
-    fn unpack(&self, job: &PackedJob) -> Sample {
-        job.written_over(&self.templates[usize::from(job.template)])
+    fn row(&self, index: usize) -> &[u8] {
+        &self.rows[index * self.varying.len()..][..self.varying.len()]
     }
 
-    fn pack(&mut self, sample: &Sample) -> PackedJob {
-        let template = PackedJob::default().written_over(sample);
-        if let Some(index) = self.templates.iter().rposition(|known| *known == template) {
-            return PackedJob::of(sample, index as u8);
+    fn write_row(&mut self, index: usize, sample: &FlatSample) {
+        for (byte, offset) in self.rows[index * self.varying.len()..].iter_mut().zip(&self.varying) {
+            *byte = bytes_of(sample)[usize::from(*offset)];
         }
-        if self.templates.len() > u8::MAX.into() {
-            // Most templates belong to jobs that have been replaced or have left. Packing afresh drops those.
-            *self = Self { lower_bound: self.lower_bound, ..Self::of(&self.samples().collect::<Vec<_>>()) };
+    }
+
+    #[inline]
+    fn get_flat(&self, index: usize) -> FlatSample {
+        let mut sample = self.common;
+        for (offset, byte) in self.varying.iter().zip(self.row(index)) {
+            bytes_of_mut(&mut sample)[usize::from(*offset)] = *byte;
         }
-        self.templates.reserve_exact(1);
-        self.templates.push(template);
-        PackedJob::of(sample, (self.templates.len() - 1) as u8)
+        sample
+    }
+
+    fn flat_samples(&self) -> Vec<FlatSample> {
+        (0..self.len).map(|index| self.get_flat(index)).collect()
+    }
+
+    /// Whether a row can hold all in which the sample differs from the common bytes.
+    fn fits(&self, sample: &FlatSample) -> bool {
+        let mut differences = [0; size_of::<FlatSample>()];
+        self.add_differences(sample, &mut differences);
+        self.varying.iter().for_each(|offset| differences[usize::from(*offset)] = 0);
+        differences == [0; size_of::<FlatSample>()]
+    }
+
+    /// Sets the bits in which the sample differs from the common bytes.
+    fn add_differences(&self, sample: &FlatSample, differences: &mut [u8; size_of::<FlatSample>()]) {
+        for (bits, (own, common)) in differences.iter_mut().zip(bytes_of(sample).iter().zip(bytes_of(&self.common))) {
+            *bits |= own ^ common;
+        }
+    }
+
+    fn repack(&mut self, change: impl FnOnce(&mut Vec<FlatSample>)) {
+        let mut samples = self.flat_samples();
+        change(&mut samples);
+        *self = Self::of_flat(&samples);
     }
 }

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 
 use super::Window;
-use super::block::Place;
+use super::flat::Place;
 use super::settings::WindowConfig;
 use crate::model::sample::Sample;
 use crate::model::task::TaskKey;

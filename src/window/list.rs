@@ -14,13 +14,16 @@ pub struct SampleList {
 impl SampleList {
     /// Returns the sample's index.
     pub fn push(&mut self, sample: &Sample) -> u32 {
-        if self.blocks.last().is_none_or(|block| block.len() == JOBS_A_BLOCK) {
-            self.blocks.push(Block::default());
+        let index = self.len();
+        match self.blocks.last_mut().filter(|block| block.len() < JOBS_A_BLOCK) {
+            Some(block) => block.insert(block.len(), sample),
+            None => self.blocks.push(Block::of(sample)),
         }
-        let block_index = self.blocks.len() - 1;
-        let index_in_block = self.blocks[block_index].len();
-        self.blocks[block_index].insert(index_in_block, sample);
-        (block_index * JOBS_A_BLOCK + index_in_block) as u32
+        index as u32
+    }
+
+    pub fn len(&self) -> usize {
+        self.blocks.last().map_or(0, |last| (self.blocks.len() - 1) * JOBS_A_BLOCK + last.len())
     }
 
     pub fn get(&self, index: u32) -> Sample {

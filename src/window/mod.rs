@@ -5,6 +5,7 @@
 
 mod block;
 pub mod eviction;
+mod flat;
 pub mod histogram;
 pub mod kin_batch;
 pub mod list;

@@ -3,7 +3,8 @@
 //! They lie in short blocks, so that a late job moves few others, and a growing task leaves no
 //! large holes in the heap.
 
-use super::block::{Block, Place};
+use super::block::Block;
+use super::flat::Place;
 use super::{Arrival, keep_better};
 use crate::model::sample::Sample;
 
@@ -38,21 +39,21 @@ impl Newest {
     }
 
     pub fn oldest_end_s(&self) -> Option<u32> {
-        Some(self.blocks.first()?.first_place().end_s)
+        Some(self.blocks.first()?.place(0).end_s)
     }
 
     /// Whether `sample` is older than every job here, and none of them.
     pub fn is_before_all(&self, sample: &Sample) -> bool {
-        self.blocks.first().is_some_and(|block| Place::of(sample) < block.first_place())
+        self.blocks.first().is_some_and(|block| Place::of(sample) < block.place(0))
     }
 
     pub fn insert(&mut self, sample: Sample) -> Arrival {
         if self.blocks.is_empty() {
-            self.blocks = vec![Block::default()];
+            *self = Self { blocks: vec![Block::of(&sample)], len: 1 };
+            return Arrival::New;
         }
-        // Jobs arrive nearly in order, so each search starts from the newest.
         let place = Place::of(&sample);
-        let block_index = self.blocks.iter().rposition(|block| block.lower_bound <= place).unwrap_or(0);
+        let block_index = self.index_of_block_for(place);
         let block = &mut self.blocks[block_index];
         match block.search(place) {
             Ok(index) => {
@@ -65,10 +66,20 @@ impl Newest {
         }
         if block.len() > MAX_JOBS_A_BLOCK {
             let halves = block.halves();
+            self.blocks.reserve_exact(1);
             self.blocks.splice(block_index..=block_index, halves);
         }
         self.len += 1;
         Arrival::New
+    }
+
+    /// Jobs arrive nearly in order, so the newest block is tried first.
+    fn index_of_block_for(&self, place: Place) -> usize {
+        let starts_no_later = |block: &Block| block.place(0) <= place;
+        match self.blocks.last().is_some_and(starts_no_later) {
+            true => self.blocks.len() - 1,
+            false => self.blocks.partition_point(starts_no_later).saturating_sub(1),
+        }
     }
 
     pub fn pop_oldest(&mut self) -> Option<Sample> {
@@ -89,9 +100,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::values::{Count, Measure};
+    use crate::model::sample::{Outcome, Stage};
+    use crate::model::values::{Count, Measure, NameHash};
 
-    /// The fields that are kept for each job differ from one another, so that a mix-up shows.
+    /// Its fields differ from one another, so that a mix-up shows.
     fn sample(end_s: u32, variant: u16) -> Sample {
         let measure = |index: u16| Measure::new(f64::from(variant) * 16.0 + f64::from(index));
         Sample {
@@ -107,7 +119,22 @@ mod tests {
             input_size: measure(7),
             centi_hs06: Count::new(variant),
             requested_mb: measure(8),
-            ..Sample::default()
+            granted_mb: measure(9),
+            requested_wall_min: measure(10),
+            lost_at_mb: measure(11),
+            disk_granted_mb: measure(12),
+            disk_requested_mb: measure(13),
+            disk_lost_at_mb: measure(14),
+            cores: Count::new(variant + 1),
+            requested_cores: Count::new(variant + 2),
+            advised_wall_min: Count::new(variant + 3),
+            marks: variant + 4,
+            num_lost_attempts: (variant / 500) as u8,
+            stage: if variant.is_multiple_of(97) { Stage::Verdict } else { Stage::Finished },
+            outcome: if variant.is_multiple_of(89) { Outcome::DiskKilled } else { Outcome::Succeeded },
+            site: variant.is_multiple_of(83).then(|| NameHash::of("site")),
+            source: variant.is_multiple_of(79).then(|| NameHash::of("source")),
+            member: variant.is_multiple_of(73).then(|| NameHash::of("member")),
         }
     }
 

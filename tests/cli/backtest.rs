@@ -1,6 +1,7 @@
 //! `backtest`.
 
 use std::fs;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -185,4 +186,21 @@ fn what_is_missing_is_named_with_what_would_supply_it() {
         assert!(text.contains(expected), "{expected} in {text}");
     }
     assert!(!text.contains("policies compared") && !text.contains("Who gains"), "{text}");
+}
+
+#[test]
+fn a_history_that_the_memory_cannot_hold_is_refused_with_the_limit_that_it_met() {
+    let one_job_tasks = |count: i64| {
+        let job = |id| json!({"task": format!("t{id}"), "job_id": id, "end_time": EPOCH_S, "wall_s": 60});
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, json_lines(&(0..count).map(job).collect::<Vec<_>>())).unwrap();
+        let script = r#"ulimit -d 262144 && RAYON_NUM_THREADS=2 exec "$0" backtest --policy auto --json "$1""#;
+        Command::new("sh").args(["-c", script, env!("CARGO_BIN_EXE_jobsizer")]).arg(file.path()).output().unwrap()
+    };
+    assert_eq!(one_job_tasks(100).status.code(), Some(0));
+
+    let refused = one_job_tasks(30_000);
+    let message = String::from_utf8(refused.stderr).unwrap();
+    assert_eq!((refused.status.code(), refused.stdout.len()), (Some(1), 0), "{message}");
+    assert!(message.contains("too long for the 256 MB of memory that ulimit -d allows"), "{message}");
 }

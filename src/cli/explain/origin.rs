@@ -67,11 +67,8 @@ impl Origin {
                     if is_wanted(&observation.key) {
                         times.note(observation);
                     }
-                    engine.observe_job(
-                        &observation.sample,
-                        observation.filings().filter(|(key, _)| is_wanted(key)),
-                        Delivery::Replayed,
-                    ) != Arrival::New
+                    let filings = observation.filings().filter(|(key, _)| is_wanted(key));
+                    Ok(engine.observe_job(&observation.sample, filings, Delivery::Replayed) != Arrival::New)
                 })?);
             }
             Self::State(state) => state.fill(&mut engine, &config.reader()?, is_wanted)?,
