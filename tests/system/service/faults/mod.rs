@@ -220,6 +220,9 @@ fn advice_is_exact_after_crashes_pauses_scaling_broker_failures_and_compaction()
         }
         if published.is_empty() { Ok(()) } else { Err(format!("advice for unknown tasks: {published:?}")) }
     });
+    wait_until("the routers to commit all that they have read", || {
+        cluster.committed("faults.router", "faults.jobs") == records.len() as i64
+    });
     run.instances.iter_mut().for_each(Process::stop);
 
     let mut counts = BTreeMap::<Fault, u32>::new();
