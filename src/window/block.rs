@@ -4,6 +4,7 @@
 //! block keeps the bytes on which they all agree once, and for each job a row of the others.
 
 use std::cmp::Ordering;
+use std::mem::offset_of;
 
 use bytemuck::{bytes_of, bytes_of_mut};
 
@@ -19,6 +20,9 @@ pub struct Block {
     /// Each job's bytes at those offsets. A search needs the jobs in the order of their places.
     rows: Vec<u8>,
     len: usize,
+    /// Unpacked, because every insertion looks at them.
+    first: Place,
+    last: Place,
 }
 
 impl Block {
@@ -40,6 +44,14 @@ impl Block {
         self.len
     }
 
+    pub fn first_place(&self) -> Place {
+        self.first
+    }
+
+    pub fn last_place(&self) -> Place {
+        self.last
+    }
+
     pub fn place(&self, index: usize) -> Place {
         let mut place = self.common.place;
         let of_place = self.varying.iter().take_while(|offset| usize::from(**offset) < size_of::<Place>());
@@ -53,6 +65,15 @@ impl Block {
         (0..self.len).map(|index| self.place(index))
     }
 
+    /// A job's id is a hash, so a look at its first byte rules out nearly every row.
+    pub fn indices_of(&self, job: u64) -> impl Iterator<Item = usize> {
+        let column = self.varying.iter().position(|offset| usize::from(*offset) == offset_of!(Place, job));
+        let may_match = move |index: &usize| {
+            column.is_none_or(|column| self.rows[index * self.varying.len() + column] == job.to_ne_bytes()[0])
+        };
+        (0..self.len).filter(may_match).filter(move |index| self.place(*index).job == job)
+    }
+
     pub fn get(&self, index: usize) -> Sample {
         self.get_flat(index).to_sample()
     }
@@ -63,15 +84,18 @@ impl Block {
 
     /// The index of the job at `place`, or else the index at which to insert it.
     pub fn search(&self, place: Place) -> Result<usize, usize> {
-        // Most jobs are the newest yet, so the last one is looked at first.
-        let (mut low, mut high, mut probe) = (0, self.len, self.len - 1);
+        // Most jobs are the newest yet.
+        if place > self.last {
+            return Err(self.len);
+        }
+        let (mut low, mut high) = (0, self.len);
         while low < high {
+            let probe = low.midpoint(high);
             match self.place(probe).cmp(&place) {
                 Ordering::Equal => return Ok(probe),
                 Ordering::Less => low = probe + 1,
                 Ordering::Greater => high = probe,
             }
-            probe = low.midpoint(high);
         }
         Err(low)
     }
@@ -96,11 +120,16 @@ impl Block {
         if self.fits(&sample) { self.write_row(index, &sample) } else { self.repack(|samples| samples[index] = sample) }
     }
 
-    pub fn remove_first(&mut self) -> Sample {
-        let first = self.get(0);
-        self.rows.drain(..self.varying.len());
+    /// At least one job must be left.
+    pub fn remove(&mut self, index: usize) -> Sample {
+        let (removed, width) = (self.get(index), self.varying.len());
+        self.rows.drain(index * width..(index + 1) * width);
+        if self.rows.len() < self.rows.capacity() / 4 {
+            self.rows.shrink_to_fit();
+        }
         self.len -= 1;
-        first
+        (self.first, self.last) = (self.place(0), self.place(self.len - 1));
+        removed
     }
 
     /// Each is packed as tightly as its own jobs allow.
@@ -115,6 +144,12 @@ impl Block {
     }
 
     fn write_row(&mut self, index: usize, sample: &FlatSample) {
+        if index == 0 {
+            self.first = sample.place;
+        }
+        if index == self.len - 1 {
+            self.last = sample.place;
+        }
         for (byte, offset) in self.rows[index * self.varying.len()..].iter_mut().zip(&self.varying) {
             *byte = bytes_of(sample)[usize::from(*offset)];
         }

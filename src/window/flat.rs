@@ -15,7 +15,7 @@ use crate::model::values::{Count, Measure, NameHash};
 #[repr(C)]
 pub struct Place {
     pub end_s: u32,
-    start_s: u32,
+    pub start_s: u32,
     pub job: u64,
 }
 

@@ -9,14 +9,14 @@ mod flat;
 pub mod histogram;
 pub mod kin_batch;
 pub mod list;
-mod newest;
+mod ordered;
 mod reserve;
 mod running;
 pub mod settings;
 mod view;
 pub mod watermark;
 
-use self::newest::Newest;
+use self::ordered::OrderedSamples;
 use self::reserve::Reserve;
 use self::running::Running;
 use self::settings::WindowConfig;
@@ -25,13 +25,14 @@ use crate::model::sample::{Sample, Stage};
 
 #[derive(Clone, Debug, Default)]
 pub struct Window {
-    newest: Newest,
+    /// The newest jobs that have ended.
+    newest: OrderedSamples,
     /// Boxed, because most tasks never need either part.
     extras: Option<Box<Extras>>,
     clock_s: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 struct Extras {
     reserve: Reserve,
     running: Running,
@@ -99,11 +100,11 @@ impl Window {
     fn insert_snapshot(&mut self, snapshot: Sample) -> Insertion {
         let running = &mut self.extras.get_or_insert_default().running;
         let is_overtaken = match running.get(snapshot.job) {
-            Some(known) if *known == snapshot => {
+            Some(known) if known == snapshot => {
                 return Insertion { arrival: Arrival::Repeated, obsolete_snapshot: None };
             }
-            Some(known) => snapshot.precedence(known).is_lt(),
-            None => self.newest.places_since(snapshot.end_s).any(|place| place.job == snapshot.job),
+            Some(known) => snapshot.precedence(&known).is_lt(),
+            None => self.newest.has_job_since(snapshot.job, snapshot.end_s),
         };
         if is_overtaken {
             return Insertion { arrival: Arrival::Repeated, obsolete_snapshot: Some(snapshot) };

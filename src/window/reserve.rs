@@ -13,7 +13,7 @@ const HOUR_S: u32 = 3600;
 const MAX_HOURS: usize = 72;
 const MAX_JOBS_PER_HOUR: usize = 64;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Reserve {
     by_start_hour: BTreeMap<u32, Vec<Sample>>,
 }

@@ -1,49 +1,64 @@
 //! The latest snapshot of each job that was seen running and has not ended since.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use super::flat::Place;
+use super::ordered::OrderedSamples;
 use crate::model::sample::Sample;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Running {
-    by_job: BTreeMap<u64, Sample>,
-    /// The time of each snapshot, and its job.
-    by_time_seen: BTreeSet<(u32, u64)>,
+    snapshots: OrderedSamples,
+    times_by_job: BTreeMap<u64, Times>,
+}
+
+/// With its job, these give the place of a snapshot.
+#[derive(Clone, Copy, Debug)]
+struct Times {
+    start_s: u32,
+    seen_s: u32,
+}
+
+impl Times {
+    fn place(self, job: u64) -> Place {
+        Place { end_s: self.seen_s, start_s: self.start_s, job }
+    }
 }
 
 impl Running {
-    pub fn get(&self, job: u64) -> Option<&Sample> {
-        self.by_job.get(&job)
+    pub fn get(&self, job: u64) -> Option<Sample> {
+        self.snapshots.get(self.times_by_job.get(&job)?.place(job))
     }
 
     /// Returns the snapshot that it replaces.
     pub fn insert(&mut self, snapshot: Sample) -> Option<Sample> {
-        let replaced = self.remove(snapshot.job);
-        self.by_time_seen.insert((snapshot.end_s, snapshot.job));
-        self.by_job.insert(snapshot.job, snapshot);
+        let times = Times { start_s: snapshot.start_s, seen_s: snapshot.end_s };
+        let earlier = self.times_by_job.insert(snapshot.job, times);
+        let replaced = earlier.and_then(|times| self.snapshots.remove(times.place(snapshot.job)));
+        self.snapshots.insert(snapshot);
         replaced
     }
 
     pub fn remove(&mut self, job: u64) -> Option<Sample> {
-        let snapshot = self.by_job.remove(&job)?;
-        self.by_time_seen.remove(&(snapshot.end_s, job));
-        Some(snapshot)
+        self.snapshots.remove(self.times_by_job.remove(&job)?.place(job))
     }
 
     /// Drops the oldest snapshot for as long as `should_drop` says so. It is given the time of
     /// that snapshot, and how many there are.
     pub fn drop_oldest_while(&mut self, should_drop: impl Fn(u32, usize) -> bool) {
-        while let Some(&(_, job)) = self.by_time_seen.first().filter(|(seen_s, _)| should_drop(*seen_s, self.len())) {
-            self.remove(job);
+        while self.snapshots.oldest_end_s().is_some_and(|seen_s| should_drop(seen_s, self.len()))
+            && let Some(oldest) = self.snapshots.pop_oldest()
+        {
+            self.times_by_job.remove(&oldest.job);
         }
     }
 
     /// Oldest first.
-    pub fn iter(&self) -> impl Iterator<Item = &Sample> {
-        self.by_time_seen.iter().map(|(_, job)| &self.by_job[job])
+    pub fn iter(&self) -> impl Iterator<Item = Sample> {
+        self.snapshots.iter()
     }
 
     pub fn len(&self) -> usize {
-        self.by_job.len()
+        self.snapshots.len()
     }
 }

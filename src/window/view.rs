@@ -57,8 +57,8 @@ impl Window {
             jobs.settle_conflicts();
         }
         for snapshot in self.snapshots().filter(|snapshot| !ended.contains(&snapshot.job)) {
-            let list = if self.is_fresh(snapshot) { &mut jobs.running } else { &mut jobs.silent };
-            list.push(*snapshot);
+            let list = if self.is_fresh(&snapshot) { &mut jobs.running } else { &mut jobs.silent };
+            list.push(snapshot);
         }
 
         for list in [&mut jobs.finished, &mut jobs.reserve, &mut jobs.running, &mut jobs.silent] {
@@ -69,7 +69,7 @@ impl Window {
         jobs
     }
 
-    fn snapshots(&self) -> impl Iterator<Item = &Sample> {
+    fn snapshots(&self) -> impl Iterator<Item = Sample> {
         self.extras.iter().flat_map(|extras| extras.running.iter())
     }
 
@@ -79,14 +79,14 @@ impl Window {
     }
 
     fn may_have_dropped_a_fresh_snapshot(&self, limits: &WindowConfig, finished: &[Sample]) -> bool {
-        let Some(oldest) = self.snapshots().next() else { return false };
-        let num_heard_of = self.snapshots().count() + self.newest.places_since(oldest.end_s).count();
-        if num_heard_of >= limits.max_jobs.saturating_add(limits.max_running) && self.is_fresh(oldest) {
+        let (Some(oldest), Some(extras)) = (self.snapshots().next(), &self.extras) else { return false };
+        let num_heard_of = extras.running.len() + self.newest.places_since(oldest.end_s).count();
+        if num_heard_of >= limits.max_jobs.saturating_add(limits.max_running) && self.is_fresh(&oldest) {
             return true;
         }
         let Some(forgotten_until_s) = self.forgotten_until_s(limits) else { return false };
         // The time of a snapshot lags by up to the width of its age's bucket.
-        let longest_s = finished.iter().chain(self.snapshots()).map(|job| job.end_s - job.start_s).max();
+        let longest_s = finished.iter().copied().chain(self.snapshots()).map(|job| job.end_s - job.start_s).max();
         let longest = Bucket::of(longest_s.unwrap_or(0));
         self.clock_s - forgotten_until_s <= (longest.next - longest.lowest).saturating_add(SNAPSHOT_GRACE_S)
     }

@@ -1,4 +1,4 @@
-//! A task's newest finished jobs, in the order in which they ended.
+//! Samples in the order of their places, which is by the time at which they ended or were seen.
 //!
 //! They lie in short blocks, so that a late job moves few others, and a growing task leaves no
 //! large holes in the heap.
@@ -11,13 +11,13 @@ use crate::model::sample::Sample;
 const MAX_JOBS_A_BLOCK: usize = 128;
 
 #[derive(Clone, Debug, Default)]
-pub struct Newest {
+pub struct OrderedSamples {
     /// None of them is empty.
     blocks: Vec<Block>,
     len: usize,
 }
 
-impl Newest {
+impl OrderedSamples {
     pub fn len(&self) -> usize {
         self.len
     }
@@ -33,18 +33,27 @@ impl Newest {
     }
 
     pub fn records_of(&self, job: u64) -> impl Iterator<Item = Sample> {
-        self.blocks.iter().flat_map(move |block| {
-            block.places().enumerate().filter(move |(_, place)| place.job == job).map(|(index, _)| block.get(index))
-        })
+        self.blocks.iter().flat_map(move |block| block.indices_of(job).map(|index| block.get(index)))
+    }
+
+    /// Whether the job has a record from `end_s` or later.
+    pub fn has_job_since(&self, job: u64, end_s: u32) -> bool {
+        let mut recent = self.blocks.iter().rev().take_while(|block| block.last_place().end_s >= end_s);
+        recent.any(|block| block.indices_of(job).any(|index| block.place(index).end_s >= end_s))
+    }
+
+    pub fn get(&self, place: Place) -> Option<Sample> {
+        let block = self.blocks.get(self.index_of_block_for(place))?;
+        Some(block.get(block.search(place).ok()?))
     }
 
     pub fn oldest_end_s(&self) -> Option<u32> {
-        Some(self.blocks.first()?.place(0).end_s)
+        Some(self.blocks.first()?.first_place().end_s)
     }
 
     /// Whether `sample` is older than every job here, and none of them.
     pub fn is_before_all(&self, sample: &Sample) -> bool {
-        self.blocks.first().is_some_and(|block| Place::of(sample) < block.place(0))
+        self.blocks.first().is_some_and(|block| Place::of(sample) < block.first_place())
     }
 
     pub fn insert(&mut self, sample: Sample) -> Arrival {
@@ -59,7 +68,9 @@ impl Newest {
             Ok(index) => {
                 let mut standing = block.get(index);
                 let arrival = keep_better(&mut standing, sample);
-                block.replace(index, &standing);
+                if arrival == Arrival::Revised {
+                    block.replace(index, &standing);
+                }
                 return arrival;
             }
             Err(index) => block.insert(index, &sample),
@@ -75,7 +86,7 @@ impl Newest {
 
     /// Jobs arrive nearly in order, so the newest block is tried first.
     fn index_of_block_for(&self, place: Place) -> usize {
-        let starts_no_later = |block: &Block| block.place(0) <= place;
+        let starts_no_later = |block: &Block| block.first_place() <= place;
         match self.blocks.last().is_some_and(starts_no_later) {
             true => self.blocks.len() - 1,
             false => self.blocks.partition_point(starts_no_later).saturating_sub(1),
@@ -83,13 +94,21 @@ impl Newest {
     }
 
     pub fn pop_oldest(&mut self) -> Option<Sample> {
-        let block = self.blocks.first_mut()?;
-        let oldest = block.remove_first();
-        if block.len() == 0 {
-            self.blocks.remove(0);
-        }
+        (!self.blocks.is_empty()).then(|| self.remove_at(0, 0))
+    }
+
+    pub fn remove(&mut self, place: Place) -> Option<Sample> {
+        let block_index = self.index_of_block_for(place);
+        let index = self.blocks.get(block_index)?.search(place).ok()?;
+        Some(self.remove_at(block_index, index))
+    }
+
+    fn remove_at(&mut self, block_index: usize, index: usize) -> Sample {
         self.len -= 1;
-        Some(oldest)
+        match self.blocks[block_index].len() {
+            1 => self.blocks.remove(block_index).get(index),
+            _ => self.blocks[block_index].remove(index),
+        }
     }
 }
 
@@ -109,7 +128,7 @@ mod tests {
         Sample {
             end_s,
             start_s: end_s / 2,
-            job: 7,
+            job: u64::from(variant % 3) * 0x80,
             wall_s: measure(1),
             cpu_s: measure(2),
             used_mb: measure(3),
@@ -146,7 +165,7 @@ mod tests {
             arrivals in prop::collection::vec((0..200_u32, 0..2000_u16), 1..2000),
             max_jobs in prop::sample::select(&[1, 100, 300, 10_000]),
         ) {
-            let (mut newest, mut model) = (Newest::default(), BTreeMap::new());
+            let (mut ordered, mut model) = (OrderedSamples::default(), BTreeMap::new());
             for (index, (delay_s, variant)) in arrivals.into_iter().enumerate() {
                 let sample = sample(index as u32 + delay_s, variant);
                 let expected = match model.get(&Place::of(&sample)) {
@@ -157,12 +176,19 @@ mod tests {
                 if expected != Arrival::Repeated {
                     model.insert(Place::of(&sample), sample);
                 }
-                prop_assert_eq!(newest.insert(sample), expected);
+                prop_assert_eq!(ordered.insert(sample), expected);
+                let other = Place::of(&self::sample(index as u32 + u32::from(variant % 200), variant));
+                let has_job = model.keys().rev().take_while(|place| place.end_s >= other.end_s).any(|place| place.job == other.job);
+                prop_assert_eq!(ordered.has_job_since(other.job, other.end_s), has_job);
+                prop_assert_eq!(ordered.get(other), model.get(&other).copied());
+                if variant.is_multiple_of(2) {
+                    prop_assert_eq!(ordered.remove(other), model.remove(&other));
+                }
                 if model.len() > max_jobs {
-                    prop_assert_eq!(newest.pop_oldest(), model.pop_first().map(|(_, oldest)| oldest));
+                    prop_assert_eq!(ordered.pop_oldest(), model.pop_first().map(|(_, oldest)| oldest));
                 }
             }
-            prop_assert!(newest.len() == model.len() && newest.iter().eq(model.into_values()));
+            prop_assert!(ordered.len() == model.len() && ordered.iter().eq(model.into_values()));
         }
     }
 }
