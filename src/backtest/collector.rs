@@ -77,7 +77,7 @@ impl Collector {
 
 impl CollectedTask {
     fn new(first: &Observation) -> Self {
-        let history = TaskHistory { kin: first.kin.clone(), ..TaskHistory::default() };
+        let history = TaskHistory { kin: first.kin.to_vec(), ..TaskHistory::default() };
         Self { history, standing: HashMap::default() }
     }
 

@@ -50,7 +50,7 @@ const PRODUCER: &[(&str, &str)] = &[
     ("partitioner", "murmur2_random"),
     ("compression.type", "lz4"),
     ("linger.ms", "50"),
-    ("queue.buffering.max.messages", "20000"),
+    ("queue.buffering.max.messages", "10000"),
     ("queue.buffering.max.kbytes", "16384"),
 ];
 

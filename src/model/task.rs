@@ -37,7 +37,7 @@ pub struct TaskKey(Arc<str>);
 
 impl TaskKey {
     pub fn new(system: System, task: &str) -> Self {
-        Self([system.into(), task].join("/").into())
+        Self([system.into(), "/", task].concat().into())
     }
 
     pub fn as_str(&self) -> &str {

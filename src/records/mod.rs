@@ -2,6 +2,7 @@
 
 pub mod attr;
 mod draft;
+mod kin_cache;
 mod mapping;
 mod observe;
 mod projection;
@@ -14,11 +15,13 @@ pub mod syntax;
 pub mod template;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use self::attr::{Attr, Names, Slot};
+use self::kin_cache::KinCache;
 use self::mapping::Mapping;
 use self::reason::{Dropped, Fault, Rejection, Unused};
 use self::record::{Record, Value};
@@ -42,7 +45,7 @@ pub struct Observation {
     /// The family that the job is filed under as well.
     pub family: Option<TaskKey>,
     /// Its families of kin, unless `records.kin` is off.
-    pub kin: Vec<TaskKey>,
+    pub kin: Arc<[TaskKey]>,
     pub job_id: String,
     pub owner: Option<String>,
     /// The accounting group.
@@ -84,6 +87,7 @@ pub struct Reader {
     task: Template,
     dirac_task: Option<Template>,
     family: Option<Template>,
+    kin_cache: KinCache,
 }
 
 impl Reader {
@@ -103,6 +107,7 @@ impl Reader {
                 .context("records.task is empty")?,
             dirac_task: Template::compile(&config.dirac_task, &mut names).context("records.dirac_task")?,
             family: Template::compile(&config.family, &mut names).context("records.family")?,
+            kin_cache: KinCache::default(),
             config: config.clone(),
             max_age,
             names,

@@ -1,6 +1,7 @@
 //! What a parsed record means: its source, its task and its observation.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::attr::Attr;
 use super::draft::{self, Draft};
@@ -9,8 +10,7 @@ use super::record::Record;
 use super::sources::converted::{self, ConvertedJob};
 use super::sources::ending::Ending;
 use super::sources::{Source, dirac, generic, htcondor};
-use super::{MAX_NAME_BYTES, Observation, Reader, Reading, checked_key};
-use crate::model::kin::kin_of;
+use super::{Observation, Reader, Reading, checked_key};
 use crate::model::task::{System, TaskKey};
 
 impl Reader {
@@ -106,10 +106,8 @@ impl Reader {
         }
         let job_id = draft.job_id.unwrap_or_default().into_owned();
         let (owner, group) = (draft::account_name(draft.owner), draft::account_name(draft.group));
-        let mut kin = if self.config.kin { kin_of(&key) } else { Vec::new() };
-        kin.retain(|family| family.task().len() <= MAX_NAME_BYTES);
         Ok(Observation {
-            kin,
+            kin: if self.config.kin { self.kin_cache.kin_of(&key) } else { Arc::default() },
             family: self.family_of(record, system),
             key,
             job_id,
