@@ -28,7 +28,7 @@ pub struct StateArg {
 }
 
 pub struct Deployment {
-    /// With a state folder, the settings that its process last started with.
+    /// With a state folder, the settings that its process last started with, and `--set` over them.
     pub config: Config,
     pub state: Option<StateFolder>,
 }
@@ -41,7 +41,8 @@ impl StateArg {
             return Ok(Deployment { config: config.clone(), state: None });
         };
         let state = StateFolder::open(path)?;
-        Ok(Deployment { config: config::load(Some(&state.settings_file()), &[], &[])?, state: Some(state) })
+        let config = config::load(Some(&state.settings_file()), &[], &config.set_options)?;
+        Ok(Deployment { config, state: Some(state) })
     }
 }
 

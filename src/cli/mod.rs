@@ -26,6 +26,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use strum::VariantNames;
 
+use crate::config::Config;
 use crate::files::summary::Summary;
 use crate::model::update::Update;
 use crate::policy::settings::PolicyName;
@@ -103,7 +104,7 @@ pub fn run() -> Result<()> {
     let settings: Vec<String> =
         set_options(&matches).chain(cli.brokers.map(|brokers| format!("kafka.brokers={brokers}"))).collect();
     let given = config::given(cli.config.as_deref(), &variables, &settings)?;
-    let config = given.to_config()?;
+    let config = Config { set_options: settings, ..given.to_config()? };
     logging::init(config.log);
     kafka::client::check_properties(&config.kafka)?;
     match cli.command {

@@ -35,6 +35,9 @@ pub struct Config {
     /// The file that the settings were read from.
     #[serde(skip)]
     pub file: Option<PathBuf>,
+    /// The command line's `--set` options, which also hold over the settings in a state folder.
+    #[serde(skip)]
+    pub set_options: Vec<String>,
 }
 
 impl Config {

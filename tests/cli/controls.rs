@@ -76,6 +76,13 @@ fn a_pin_that_will_not_be_applied_says_why() {
 }
 
 #[test]
+fn a_set_option_holds_over_the_state_folders_settings_for_one_command() {
+    let (state, pin) = (editing_state(), ["pin", TASK, "--cores", "2"]);
+    assert_eq!(warnings(&state, &[&pin[..], &["--set", "apply.cores=true"]].concat()), [""; 0]);
+    assert_eq!(warnings(&state, &pin).len(), 1);
+}
+
+#[test]
 fn a_mistyped_task_or_pattern_is_named_with_the_nearest_task() {
     let state = editing_state();
     let mistyped = [
