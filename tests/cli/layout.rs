@@ -30,7 +30,8 @@ const IMPURE_NAMES: [&str; 18] = [
 
 /// The text of each file of a folder, without comments and tests.
 fn code_of(folder: &str) -> Vec<(String, String)> {
-    let files = WalkDir::new(Path::new(SOURCE).join(folder)).into_iter().map(|entry| entry.unwrap().into_path());
+    let entries = WalkDir::new(Path::new(SOURCE).join(folder)).into_iter();
+    let files = entries.filter_entry(|entry| entry.file_name() != "tests").map(|entry| entry.unwrap().into_path());
     let files = files.filter(|path| path.extension().is_some_and(|extension| extension == "rs"));
     let code = files.filter_map(|path| {
         let text = std::fs::read_to_string(&path).unwrap();
