@@ -50,6 +50,8 @@ const PRODUCER: &[(&str, &str)] = &[
     ("partitioner", "murmur2_random"),
     ("compression.type", "lz4"),
     ("linger.ms", "50"),
+    // A consumer must take a batch whole, however small its fetches are.
+    ("batch.num.messages", "2000"),
     ("queue.buffering.max.messages", "10000"),
     ("queue.buffering.max.kbytes", "16384"),
 ];
@@ -66,7 +68,6 @@ const CONSUMER: &[(&str, &str)] = &[
     ("fetch.queue.backoff.ms", "1"),
     ("fetch.wait.max.ms", "200"),
     // Small fetches are still in the cache when they are parsed, which halves the cost of copying.
-    // Smaller ones save a few MB, and slow a replay.
     ("fetch.max.bytes", "1048576"),
     ("queued.max.messages.kbytes", "2048"),
     ("queued.min.messages", "20000"),

@@ -10,6 +10,11 @@ use rdkafka::{ClientContext, Offset, TopicPartitionList};
 use super::client::{self, ClientRole, Logs, forward_logs};
 use crate::kafka::settings::KafkaConfig;
 
+/// Observations are small and compress well: a fetch of a megabyte would hold tens of thousands, and
+/// librdkafka spends some hundreds of bytes on each. It wants no fetch limit below the message limit.
+const FETCHES_OF_OBSERVATIONS: &[(&str, &str)] =
+    &[("fetch.max.bytes", "131072"), ("message.max.bytes", "131072"), ("queued.min.messages", "8000")];
+
 pub type Member = BaseConsumer<Membership>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +40,7 @@ pub struct Membership {
 pub fn join(kafka: &KafkaConfig, group: &str, topics: &[String], except: &[&str], start: Start) -> Result<Arc<Member>> {
     let hidden: Vec<String> = except.iter().map(|topic| format!("^{}$", topic.replace('.', "[.]"))).collect();
     let hidden = hidden.join(",");
-    let settings = [
+    let mut settings = vec![
         ("topic.blacklist", hidden.as_str()),
         ("group.id", group),
         // An input that is created later, or again, is found this soon.
@@ -43,6 +48,9 @@ pub fn join(kafka: &KafkaConfig, group: &str, topics: &[String], except: &[&str]
         ("auto.commit.interval.ms", "1000"),
         (if start == Start::Resume { "enable.auto.commit" } else { "enable.partition.eof" }, "true"),
     ];
+    if start == Start::Replay {
+        settings.extend(FETCHES_OF_OBSERVATIONS);
+    }
     let context = Membership { logs: Logs::new(kafka), start, changes: Mutex::default() };
     let member: Member = client::create(kafka, ClientRole::Consumer, &settings, context)?;
     subscribe(&member, topics)?;
