@@ -170,7 +170,7 @@ impl Engine {
         }
         if is_new_task {
             *self.count_of(is_kin(key)) += 1;
-            self.evict_if_full(is_kin(key));
+            self.evict_if_full(key);
         }
         Ok(arrival)
     }
@@ -249,7 +249,8 @@ impl Engine {
     }
 
     /// Families of kin have a limit of their own, so that they never push a task out.
-    fn evict_if_full(&mut self, kin: bool) {
+    fn evict_if_full(&mut self, new_key: &str) {
+        let kin = is_kin(new_key);
         let max_tasks = self.advisor.limits.max_tasks;
         let limit = if kin { (max_tasks / TASKS_A_KIN_FAMILY).max(MIN_KIN_FAMILIES) } else { max_tasks };
         if *self.count_of(kin) <= limit {
@@ -261,7 +262,7 @@ impl Engine {
         });
         // Families are few among the tasks that are looked at, so a larger share of them goes at a time.
         let num_spare = if kin { limit / 4 } else { limit / 100 };
-        let evicted = eviction::to_evict(windows, limit, num_spare);
+        let evicted = eviction::to_evict(windows, |(_, key)| key.as_str() == new_key, limit, num_spare);
         if !kin {
             self.facts.push(Fact::TasksEvicted(evicted.len()));
         }

@@ -139,6 +139,25 @@ fn a_flood_of_small_tasks_evicts_only_its_own_kind() {
     );
 }
 
+/// A replay may read one shard's flood before another shard's older jobs.
+#[test]
+fn a_task_that_arrives_at_the_limit_behind_newer_small_ones_keeps_its_first_job() {
+    let mut bench = Bench::new(|settings| settings.window.max_tasks = 3);
+    for number in 0..3 {
+        bench.finish_jobs(&format!("generic/small-{number}"), 0..1, 600);
+    }
+    bench.finish_jobs(TASK, 0..60, 600);
+    assert_eq!((bench.engine.view().num_tasks(), bench.engine.view().num_samples()), (3, 62));
+}
+
+#[test]
+fn a_new_task_does_not_push_out_a_larger_one() {
+    let mut bench = Bench::new(|settings| settings.window.max_tasks = 1);
+    bench.finish_jobs(TASK, 0..60, 600);
+    bench.finish_jobs("generic/new", 0..1, 600);
+    assert_eq!((bench.minutes(), bench.engine.view().num_samples()), (Some(15), 60));
+}
+
 #[test]
 fn an_evicted_task_loses_its_advice() {
     let mut bench = Bench::new(|settings| {
