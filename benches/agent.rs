@@ -1,11 +1,13 @@
-//! The agent on a real schedd with a large queue: `cargo bench --bench agent`.
+//! The agent on a real schedd with a large queue: `cargo bench --bench agent [-- JOBS]`.
+//!
+//! The same jobs are queued twice, in few tasks and in many. It fails if the many take over three times as long.
 
 #[path = "../tests/system/harness/mod.rs"]
 #[allow(dead_code, unused_imports)]
 mod harness;
 
 use std::fs;
-use std::process::Command;
+use std::process::{Command, ExitCode};
 use std::time::Instant;
 
 use nix::sys::resource::{UsageWho, getrusage};
@@ -14,75 +16,69 @@ use serde_json::json;
 
 use self::harness::{Pool, stdout_of};
 
-const NUM_TASKS: usize = 100;
-const JOBS_A_TASK: usize = 500;
-const NUM_JOBS: usize = NUM_TASKS * JOBS_A_TASK;
-const IDLE_SWEEPS: usize = 3;
+const USUAL_NUM_JOBS: usize = 50_000;
+const FEW_TASKS: usize = 20;
+const MANY_TASKS: usize = 2000;
+const MOST_RATIO: f64 = 3.0;
+/// A schedd takes no more in one submission, by default.
+const JOBS_A_SUBMISSION: usize = 10_000;
 
-/// Where the jobs of a task stand in the queue.
-#[derive(Clone, Copy)]
-enum Queue {
-    /// One cluster holds them all.
-    Together,
-    /// Each stands between jobs of other tasks, as when every job is submitted by itself.
-    Scattered,
+fn main() -> ExitCode {
+    let num_jobs = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(USUAL_NUM_JOBS);
+    println!("{num_jobs} idle jobs; CPU is that of the agent and the tools that it runs");
+    let [few_s, many_s] = [FEW_TASKS, MANY_TASKS].map(|num_tasks| measure(num_jobs, num_tasks));
+    let ratio = many_s / few_s;
+    println!(
+        "\n{MANY_TASKS} tasks take {ratio:.2} times as long to edit as {FEW_TASKS}; the target is {MOST_RATIO} at most"
+    );
+    if ratio <= MOST_RATIO { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn main() {
-    println!("{NUM_JOBS} idle jobs of {NUM_TASKS} tasks; CPU is that of the agent and the tools that it runs");
-    for (queue, title) in [(Queue::Together, "a cluster for each task"), (Queue::Scattered, "tasks interleaved")] {
-        println!("\n{title}");
-        measure(queue);
-    }
-}
-
-fn measure(queue: Queue) {
+/// Returns the seconds that the edit of every job took.
+fn measure(num_jobs: usize, num_tasks: usize) -> f64 {
+    println!("\n{num_tasks} tasks, which take turns job by job");
     // A schedd alone with its queue, writing it to disk as it would in production.
     let pool = Pool::start(
-        "CONDOR_FSYNC = true\nSCHEDD_INTERVAL = 300\nPERIODIC_EXPR_INTERVAL = 60\nNEGOTIATOR_INTERVAL = 60",
+        "CONDOR_FSYNC = true\nSCHEDD_INTERVAL = 300\nPERIODIC_EXPR_INTERVAL = 60\nNEGOTIATOR_INTERVAL = 60\n\
+         use POLICY : Hold_If_Memory_Exceeded",
         &[],
     );
-    let mut updates = String::new();
-    for task in 0..NUM_TASKS {
-        let number = match queue {
-            Queue::Together => task.to_string(),
-            Queue::Scattered => "$INT(turn)".into(),
-        };
-        let lines = format!(
-            "turn = $(Process) % {NUM_TASKS}\n+WMAgent_SubTaskName = \"/request-{number}/step\"\n+MaxWallTimeMins = 1250\n+MaxWallTimeMinsRun = 1250\n\
-             request_memory = 4000\nrequirements = false\n\
-             periodic_remove = JobStatus == 2 && MaxWallTimeMinsRun * 60 < time() - EnteredCurrentStatus"
-        );
-        pool.submit(&lines, JOBS_A_TASK);
-        // Every task's advice differs, so that no two can share an edit.
-        let update = json!({
-            "schema": 1, "system": "wmagent", "task": format!("/request-{task}/step"), "revision": format!("{task:08x}"),
-            "as_of": "2026-01-01T00:00:00Z", "expires_at": "2100-01-01T00:00:00Z",
-            "wall_time": {"estimated_minutes": 60 + task}, "memory": {"request_mb": 2000 + task},
-        });
-        updates += &format!("{update}\n");
+    let lines = format!(
+        "turn = $(Process) % {num_tasks}\nbatch_name = task-$INT(turn)\n+MaxWallTimeMins = 2500\nrequest_memory = 8000\n\
+         requirements = false\nperiodic_remove = JobStatus == 2 && time() - EnteredCurrentStatus > 86400"
+    );
+    for first in (0..num_jobs).step_by(JOBS_A_SUBMISSION) {
+        pool.submit(&lines, JOBS_A_SUBMISSION.min(num_jobs - first));
     }
-    fs::write(pool.dir.join("updates.jsonl"), updates).unwrap();
+    let owner = pool.tool("id", &["-un"]);
+    // No two tasks have the same advice.
+    let update = |task: usize| {
+        let update = json!({
+            "schema": 1, "system": "htcondor", "task": format!("{}/task-{task}/job", owner.trim()),
+            "revision": format!("{task:08x}"), "as_of": "2026-01-01T00:00:00Z", "expires_at": "2100-01-01T00:00:00Z",
+            "wall_time": {"estimated_minutes": 60 + task}, "memory": {"ladder_mb": [1000 + task, 4000 + task]},
+        });
+        format!("{update}\n")
+    };
+    fs::write(pool.dir.join("updates.jsonl"), (0..num_tasks).map(update).collect::<String>()).unwrap();
 
     let time = |label: &str, args: &[&str], num_edited_after: usize| {
         let mut command = pool.attach(Command::new(env!("CARGO_BIN_EXE_jobsizer")));
         let (start, cpu_before_s) = (Instant::now(), children_cpu_s());
         let output = stdout_of(command.current_dir(&pool.dir).args(args));
         let (elapsed_s, cpu_s) = (start.elapsed().as_secs_f64(), children_cpu_s() - cpu_before_s);
-        let edited = pool.tool("condor_q", &["-constraint", "MaxWallTimeMins < 1250", "-af", "ProcId"]);
+        let has_own_advice =
+            format!("MaxWallTimeMins == 60 + ProcId % {num_tasks} && RequestMemory == 1000 + ProcId % {num_tasks}");
+        let edited = pool.tool("condor_q", &["-constraint", &has_own_advice, "-af", "ProcId"]);
         assert_eq!(edited.lines().count(), num_edited_after);
         println!("{label:<16}{elapsed_s:>7.2} s{cpu_s:>7.2} s of CPU    load average {}", load_average());
-        output
+        (elapsed_s, output)
     };
-
-    let edit = ["apply", "--once", "--mode=edit", "--updates=updates.jsonl"];
-    time("reconcile", &edit, NUM_JOBS);
-    for _ in 0..IDLE_SWEEPS {
-        assert_eq!(time("nothing to do", &edit, NUM_JOBS), "");
-    }
+    let edit = ["apply", "--once", "--mode=edit", "--updates=updates.jsonl", "--set=apply.memory=true"];
+    let (edit_s, _) = time("edit", &edit, num_jobs);
+    assert_eq!(time("nothing to do", &edit, num_jobs).1, "");
     time("undo", &["apply", "--undo"], 0);
-    time("time and memory", &[&edit[..], &["--set=apply.memory=true"]].concat(), NUM_JOBS);
-    assert_eq!(pool.tool("condor_q", &["-constraint", "RequestMemory == 4000", "-af", "ProcId"]), "");
+    edit_s
 }
 
 fn children_cpu_s() -> f64 {

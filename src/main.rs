@@ -2,21 +2,27 @@
 //!
 //! The crate is a program and nothing else: it has no Rust interface to keep stable.
 
+mod account;
 mod apply;
 mod backtest;
+mod classad;
 mod cli;
 mod config;
 mod demo;
 mod engine;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod kafka;
 mod local;
 mod metrics;
 mod model;
+mod plan;
 mod policy;
 mod records;
 mod report;
 mod runtime;
+mod size;
 #[cfg(test)]
 mod testing;
 mod web;

@@ -68,7 +68,7 @@ pub fn measure_backtest(results: &mut Results) -> Result<()> {
     Ok(())
 }
 
-fn file(mut records: impl Iterator<Item = String>) -> Result<NamedTempFile> {
+pub fn file(mut records: impl Iterator<Item = String>) -> Result<NamedTempFile> {
     let file = NamedTempFile::new()?;
     let mut out = BufWriter::new(file.as_file());
     records.try_for_each(|record| writeln!(out, "{record}"))?;

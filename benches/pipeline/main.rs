@@ -1,9 +1,10 @@
 //! jobsizer against its peers, in one run. `docs/performance.md` has the method and the figures.
 //!
-//! `cargo bench --bench pipeline -- [throughput] [latency] [snapshots] [scale] [files] [backtest]`
+//! `cargo bench --bench pipeline -- [throughput] [latency] [snapshots] [scale] [files] [backtest] [advise] [replay]`
 
 mod clients;
 mod cost;
+mod earlier;
 mod files;
 #[path = "../../tests/system/harness/mod.rs"]
 #[allow(dead_code, unused_imports)]
@@ -15,6 +16,7 @@ mod snapshots;
 mod throughput;
 mod workload;
 
+use std::cell::LazyCell;
 use std::ops::RangeBounds;
 use std::process::ExitCode;
 
@@ -63,12 +65,19 @@ fn main() -> Result<ExitCode> {
         ("snapshots", snapshots::measure),
         ("scale", scale::measure),
     ];
-    if parts.iter().any(|(name, _)| is_wanted(name)) {
-        let cluster = Cluster::start(&[("KAFKA_JVM_OPTIONS", "-Xmx2g -XX:+UseParallelGC")]);
-        parts
-            .iter()
-            .filter(|(name, _)| is_wanted(name))
-            .try_for_each(|(_, measure)| measure(&cluster, &mut results))?;
+    let cluster = LazyCell::new(|| Cluster::start(&[("KAFKA_JVM_OPTIONS", "-Xmx2g -XX:+UseParallelGC")]));
+    for (_, measure) in parts.iter().filter(|(name, _)| is_wanted(name)) {
+        measure(&cluster, &mut results)?;
+    }
+    if let Some(earlier) = std::env::var_os(earlier::VARIABLE) {
+        if is_wanted("advise") {
+            earlier::measure_advise(&earlier, &mut results)?;
+        }
+        if is_wanted("replay") {
+            earlier::measure_replay(&earlier, &cluster, &mut results)?;
+        }
+    } else if is_wanted("advise") || is_wanted("replay") {
+        println!("NOT RUN: advise and replay; set {} to the binary of an earlier build", earlier::VARIABLE);
     }
     Ok(if results.has_missed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -53,11 +53,16 @@ pub fn wait_until_done(service: &Process, num_records: u64) {
 pub fn replay(pipeline: &Pipeline) -> (Process, f64) {
     let start = Instant::now();
     let service = pipeline.spawn(&["run"]);
-    while service.metric("jobsizer_ready") == 0.0 {
-        assert!(start.elapsed() < 5 * DEADLINE, "the replay does not end");
-        sleep(ASK_EVERY / 5);
-    }
+    wait_for_replay(&service);
     (service, start.elapsed().as_secs_f64())
+}
+
+pub fn wait_for_replay(service: &Process) {
+    let start = Instant::now();
+    while service.get("/readyz").0 != 200 {
+        assert!(start.elapsed() < 5 * DEADLINE, "the replay does not end");
+        sleep(ASK_EVERY / 10);
+    }
 }
 
 /// What the observation topic takes on the broker's disk.

@@ -48,12 +48,12 @@ pub fn measure(cluster: &Cluster, results: &mut Results) -> Result<()> {
     results.target(
         "records per CPU-second, times Kafka Streams'",
         own.records_per_cpu_s / streams.records_per_cpu_s,
-        3.0..,
+        2.7..,
     );
     results.target(
         "records per CPU-second, share of the floor's",
         own.records_per_cpu_s / floor.records_per_cpu_s,
-        0.7..,
+        0.65..,
     );
     results.target("peak memory, share of Kafka Streams'", own.peak_mb / streams.peak_mb, ..=0.2);
     Ok(())

@@ -11,13 +11,10 @@ const PHASE: Duration = Duration::from_secs(120);
 const SUBMIT_EVERY: Duration = Duration::from_secs(2);
 const JOBS_A_SUBMISSION: usize = 5;
 const NUM_TIMED_EDITS: usize = 9;
-const JOB: &str = "request_memory = 1024\narguments = 40 3";
-/// HTCondor's defaults. With the test pool's short cycles, they would be most of the schedd's work.
-const CALM_CYCLES: &str = "SCHEDD_INTERVAL = 300\nSCHEDD_MIN_INTERVAL = 5\nPERIODIC_EXPR_INTERVAL = 60\n\
-    NEGOTIATOR_INTERVAL = 60\nNEGOTIATOR_CYCLE_DELAY = 20\nNEGOTIATOR_MIN_INTERVAL = 5";
+const JOB: &str = "request_memory = 1024\narguments = 40 20\nshould_transfer_files = YES";
 
 pub fn report() {
-    let pool = Pool::start(&format!("{ENFORCE_MEMORY}\n{CALM_CYCLES}"), &[]);
+    let pool = Pool::start(ENFORCE_MEMORY, &[("POOL_TIMING", "stock")]);
     pool.submit(JOB, 12);
     wait_until("a dozen jobs to end", || pool.tool("condor_q", &["-af", "ProcId"]).is_empty());
     submit_idle(&pool, NUM_IDLE_JOBS);

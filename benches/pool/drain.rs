@@ -1,157 +1,131 @@
-//! How fast a pool drains one queue untouched, tuned by hand, and under `local`.
-//!
-//! The four pools of a workload run side by side, so that they meet the same load. The jobs sleep.
+//! Drains one queue on a real pool, and keeps what the pool has recorded.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, Instant};
 
-use crate::harness::Pool;
+use crate::harness::{Pool, now_s, wait_until};
+use crate::run::{Drain, Run, Tuning};
+use crate::workload::{JOB_SECONDS, NUM_JOBS, POOL_MEMORY_MB};
 use crate::{ENFORCE_MEMORY, start_local};
 
-const NUM_JOBS: usize = 128;
-const JOB_SECONDS: u32 = 8;
-/// For a warm start, this many of the task's jobs finish before the queue is submitted.
 const NUM_EARLIER_JOBS: usize = 12;
-/// The pool has room for 4 jobs as they are submitted, and cores for 16.
-const REQUEST_MB: u32 = 1024;
-const POOL_SHAPE: [(&str, &str); 2] = [("POOL_CPUS", "16"), ("POOL_MEMORY_MB", "4096")];
-const POLL: Duration = Duration::from_secs(1);
-/// A queue in which every job has been on hold for this long will never drain.
-const STUCK_AFTER: Duration = Duration::from_secs(30);
-const TARGET: f64 = 0.8;
+const POLL: Duration = Duration::from_secs(5);
+const GIVE_UP_AFTER: Duration = Duration::from_secs(780);
+/// A submission starts a negotiation at once if the last one was over 20 s ago. The timed one comes after 60.
+const NEGOTIATOR_AT_REST: std::ops::Range<u64> = 22..45;
 
-struct Workload {
-    name: &'static str,
-    /// What the job at each place in the queue holds.
-    job_mb: fn(usize) -> u32,
-    /// The request of someone who knows every peak: the smallest slot that all the jobs fit.
-    by_hand_mb: u32,
-}
+/// Holds some MB for some seconds. Each second, it writes down what the ad of its slot says, for `account.rs`.
+const JOB: &str = r#"#!/usr/bin/perl
+($mb, $seconds, $own_mb, $folder) = @ARGV;
+open $ad, "<", $ENV{_CONDOR_MACHINE_AD} or die;
+($slot_mb) = map { /^Memory = (\d+)/ } <$ad>;
+($start, $end) = ((stat $ad)[9], time + $seconds);
+open $log, ">", "$folder/$start-$$" or die;
+sub note { sysseek $log, 0, 0; syswrite $log, sprintf "%d %d %4d %d\n", $own_mb, $slot_mb, time - $start, @_ }
+vec($held, $mb * 2**20, 8) = 1;
+note(0), sleep 1 while time < $end;
+note(1);
+"#;
 
-const WORKLOADS: [Workload; 3] = [
-    Workload { name: "uniform", job_mb: |_| 40, by_hand_mb: 128 },
-    Workload {
-        name: "long-tail",
-        job_mb: |index| match index {
-            _ if index % 32 == 20 => 330,
-            _ if index % 10 == 5 => 180,
-            _ => 40,
-        },
-        by_hand_mb: 384,
-    },
-    Workload { name: "growing", job_mb: |index| if index < NUM_JOBS / 2 { 30 } else { 300 }, by_hand_mb: 384 },
-];
+pub fn drain(run: Run) {
+    let (cores, memory_mb) = (run.workload.pool_cores.to_string(), POOL_MEMORY_MB.to_string());
+    let shape = [("POOL_TIMING", "stock"), ("POOL_CPUS", &cores), ("POOL_MEMORY_MB", &memory_mb)];
+    let pool = Pool::start(ENFORCE_MEMORY, &shape);
+    fs::write(pool.dir.join("job"), JOB).unwrap();
+    fs::create_dir(pool.dir.join("starts")).unwrap();
+    fs::set_permissions(pool.dir.join("starts"), fs::Permissions::from_mode(0o777)).unwrap();
+    drop(fs::remove_dir_all(run.folder()));
+    fs::create_dir_all(run.folder()).unwrap();
+    run.keep("slots", pool.tool("condor_status", &["-long"]));
 
-#[derive(Clone, Copy, PartialEq)]
-enum Tuning {
-    ByHand,
-    Untouched,
-    LocalWarm,
-    LocalCold,
-}
-
-impl Tuning {
-    const ALL: [Self; 4] = [Self::ByHand, Self::Untouched, Self::LocalWarm, Self::LocalCold];
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::ByHand => "by hand",
-            Self::Untouched => "untouched",
-            Self::LocalWarm => "local, after 12 jobs",
-            Self::LocalCold => "local, cold",
-        }
-    }
-}
-
-struct Drain {
-    seconds: f64,
-    num_starts_lost: usize,
-    /// At some time, however briefly.
-    num_held: usize,
-    num_left_on_hold: usize,
-    num_removed_or_failed: usize,
-}
-
-pub fn report(wanted: &str) {
-    let workloads: Vec<&Workload> = WORKLOADS.iter().filter(|workload| workload.name.contains(wanted)).collect();
-    if workloads.is_empty() {
-        return;
-    }
-    println!("{NUM_JOBS} jobs of {JOB_SECONDS} s that ask for {REQUEST_MB} MB, on 16 cores and 4,096 MB\n");
-    println!(
-        "| Workload | Tuning | Time, s | Of the hand-tuned rate | Starts lost | Held | Left on hold | Removed or failed |"
-    );
-    println!("|---|---|---|---|---|---|---|---|");
-    let mut misses = Vec::new();
-    for workload in workloads {
-        let drains = std::thread::scope(|scope| {
-            Tuning::ALL.map(|tuning| scope.spawn(move || drain(workload, tuning))).map(|run| run.join().unwrap())
-        });
-        for (tuning, drain) in Tuning::ALL.into_iter().zip(&drains) {
-            let share = drains[0].seconds / drain.seconds;
-            let Drain { seconds, num_starts_lost, num_held, num_left_on_hold, num_removed_or_failed } = drain;
-            let (workload, percent) = (workload.name, 100.0 * share);
-            println!(
-                "| {workload} | {} | {seconds:.0} | {percent:.0}% | {num_starts_lost} | {num_held} | {num_left_on_hold} | {num_removed_or_failed} |",
-                tuning.name()
-            );
-            if num_left_on_hold + num_removed_or_failed > 0 || (tuning == Tuning::LocalWarm && share < TARGET) {
-                misses.push(format!("{workload} ({})", tuning.name()));
-            }
-        }
-    }
-    let verdict = if misses.is_empty() { "met".into() } else { format!("MISSED by {}", misses.join(", ")) };
-    println!("\nTarget, {:.0}% of the hand-tuned rate after 12 jobs and no job lost: {verdict}", 100.0 * TARGET);
-}
-
-fn drain(workload: &Workload, tuning: Tuning) -> Drain {
-    let pool = Pool::start(ENFORCE_MEMORY, &POOL_SHAPE);
-    let _local = matches!(tuning, Tuning::LocalWarm | Tuning::LocalCold).then(|| start_local(&pool));
-    let request_mb = if tuning == Tuning::ByHand { workload.by_hand_mb } else { REQUEST_MB };
-    if tuning == Tuning::LocalWarm {
-        submit(&pool, workload, request_mb, NUM_EARLIER_JOBS);
+    let _local = run.is_edited().then(|| start_local(&pool));
+    if run.tuning == Tuning::Warm {
+        submit(&pool, run, NUM_EARLIER_JOBS);
         wait_for_the_end(&pool);
+        wait_until_the_schedd_is_at_rest(&pool);
     }
+    wait_until("the negotiator to rest", || {
+        let last_cycle = pool.dir.join("log/NegotiatorLog").metadata().unwrap().modified().unwrap();
+        last_cycle.elapsed().is_ok_and(|rest| NEGOTIATOR_AT_REST.contains(&rest.as_secs()))
+    });
+    if let Some(life_s) = run.workload.pilot_life_s {
+        start_pilots(&pool, life_s);
+    }
+    let first_cluster = submit(&pool, run, NUM_JOBS);
+    wait_for_the_end(&pool);
 
-    let start = Instant::now();
-    let cluster = submit(&pool, workload, request_mb, NUM_JOBS);
-    let num_left_on_hold = wait_for_the_end(&pool);
-    let seconds = start.elapsed().as_secs_f64();
-    let fields = [&cluster, "-af", "NumJobStarts", "NumHolds ?: 0", "int(JobStatus == 4 && ExitCode =?= 0)"];
-    let ended = pool.tool("condor_history", &fields);
-    let column =
-        |index: usize| ended.lines().map(move |line| line.split(' ').nth(index).unwrap().parse::<usize>().unwrap());
-    Drain {
-        seconds,
-        num_starts_lost: column(0).map(|starts| starts.saturating_sub(1)).sum::<usize>() + num_left_on_hold,
-        num_held: column(1).filter(|holds| *holds > 0).count() + num_left_on_hold,
-        num_left_on_hold,
-        num_removed_or_failed: NUM_JOBS - num_left_on_hold - column(2).sum::<usize>(),
+    run.keep("drain.json", serde_json::to_string(&measure(&pool, &first_cluster)).unwrap());
+    let starts = fs::read_dir(pool.dir.join("starts")).unwrap();
+    run.keep("starts", starts.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect::<String>());
+    let logs = ["log/NegotiatorLog", "log/SchedLog", "log/StartLog", "local.log", "local.out"];
+    for path in ["spool/history"].into_iter().chain(logs).map(|name| pool.dir.join(name)).filter(|path| path.exists()) {
+        fs::copy(&path, run.folder().join(path.file_name().unwrap())).unwrap();
     }
 }
 
-/// The first `num_jobs` of the workload, as one cluster. Returns its number.
-fn submit(pool: &Pool, workload: &Workload, request_mb: u32, num_jobs: usize) -> String {
-    let sizes: Vec<String> = (0..num_jobs).map(|index| (workload.job_mb)(index).to_string()).collect();
-    let text = format!(
-        "executable = ../job\narguments = $(mb) {JOB_SECONDS}\nrequest_memory = {request_mb}\nqueue mb in ({})\n",
-        sizes.join(" ")
+/// From now on, the machine acts as one pilot after another. Each takes only the jobs whose time fits the rest of its
+/// life, and evicts those that outlast it.
+fn start_pilots(pool: &Pool, life_s: u32) {
+    let first_s = now_s();
+    let config = format!(
+        "GLIDEIN_ToDie = (time() + {life_s} - (time() - {first_s}) % {life_s})\n\
+         PREEMPT = ($(PREEMPT)) || JobStart < GLIDEIN_ToDie - {life_s}\n"
     );
-    fs::write(pool.dir.join("submit"), text).unwrap();
+    fs::write(pool.dir.join("config.d/20-pilots"), config).unwrap();
+    pool.tool("condor_reconfig", &["-startd"]);
+    wait_until("the first pilot", || {
+        pool.tool("condor_status", &["-af:r", "GLIDEIN_ToDie"]).contains(&first_s.to_string())
+    });
+}
+
+/// The first `num_jobs` of the workload, with a task and an accounting group for each user. Returns the cluster.
+///
+/// They go in one transaction: HTCondor 25 may take five minutes to notice a second user while the first has idle jobs.
+fn submit(pool: &Pool, run: Run, num_jobs: usize) -> String {
+    let mut rows = String::new();
+    for user in run.workload.users {
+        let request = if run.tuning == Tuning::ByHand { user.by_hand } else { user.submitted };
+        let minutes = request.wall_minutes.map_or("undefined".into(), |minutes| minutes.to_string());
+        for index in 0..num_jobs / run.workload.users.len() {
+            rows += &format!("{} {} {} {minutes}\n", user.name, (user.job_mb)(index), request.memory_mb);
+        }
+    }
+    let lines = format!(
+        "executable = ../job\nbatch_name = $(user)\naccounting_group = $(user)\nshould_transfer_files = YES\n\
+         arguments = $(mb) {JOB_SECONDS} $(own_mb) {}/starts\nrequest_memory = $(own_mb)\n+MaxWallTimeMins = $(minutes)\n\
+         queue user, mb, own_mb, minutes from (\n{rows})\n",
+        pool.dir.display()
+    );
+    fs::write(pool.dir.join("submit"), lines).unwrap();
     pool.tool("condor_submit", &["-terse", "../submit"]).split('.').next().unwrap().to_owned()
 }
 
-/// Returns the number of jobs that are left on hold.
-fn wait_for_the_end(pool: &Pool) -> usize {
-    let mut last_sign_of_life = Instant::now();
-    loop {
-        let statuses = pool.tool("condor_q", &["-af", "JobStatus"]);
-        if statuses.lines().any(|status| status != "5") {
-            last_sign_of_life = Instant::now();
-        }
-        if statuses.is_empty() || last_sign_of_life.elapsed() > STUCK_AFTER {
-            return statuses.lines().count();
-        }
+fn wait_for_the_end(pool: &Pool) {
+    let start = Instant::now();
+    while start.elapsed() < GIVE_UP_AFTER && !pool.tool("condor_q", &["-af", "ProcId"]).is_empty() {
         std::thread::sleep(POLL);
+    }
+}
+
+/// HTCondor 25 asks for a negotiation only if its last count, up to five minutes ago, found no idle job. The other
+/// pools are new, and so in that state.
+fn wait_until_the_schedd_is_at_rest(pool: &Pool) {
+    while pool.tool("condor_status", &["-submitters", "-af", "IdleJobs"]).lines().any(|count| count != "0") {
+        std::thread::sleep(POLL);
+    }
+}
+
+fn measure(pool: &Pool, first_cluster: &str) -> Drain {
+    let constraint = format!("ClusterId >= {first_cluster} && JobStatus == 4 && ExitCode =?= 0");
+    let column = |name| -> Vec<usize> {
+        let values = pool.tool("condor_history", &["-constraint", &constraint, "-af", name]);
+        values.lines().map(|value| value.parse().unwrap()).collect()
+    };
+    let (submitted, completed) = (column("QDate"), column("CompletionDate"));
+    Drain {
+        seconds: (completed.iter().max().unwrap() - submitted.iter().min().unwrap()) as f64,
+        num_starts_lost: column("NumJobStarts").iter().map(|starts| starts - 1).sum(),
+        num_jobs_lost: NUM_JOBS - completed.len(),
     }
 }

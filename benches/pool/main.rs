@@ -1,28 +1,55 @@
-//! `jobsizer local --mode edit`, with no settings, on a real pool with memory enforced:
-//! `cargo bench --bench pool [uniform|long-tail|growing|cost]`.
+//! `jobsizer local --mode edit`, with no settings, on real pools with HTCondor's own intervals and claims.
+//!
+//! `cargo bench --bench pool [-- WORD]` runs everything, or the workload or the part (`cost`) of that name. With
+//! `kept`, it starts no pool, and judges the runs that were kept last time.
 
+mod account;
 mod cost;
 mod drain;
+mod forecast;
+mod gain;
 #[path = "../../tests/system/harness/mod.rs"]
 #[allow(dead_code, unused_imports)]
 mod harness;
+mod run;
+mod workload;
 
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
 use self::harness::{Pool, Process};
+use self::workload::{WORKLOADS, Workload};
 
+const JOBSIZER: &str = env!("CARGO_BIN_EXE_jobsizer");
 const ENFORCE_MEMORY: &str = "use POLICY : Hold_If_Memory_Exceeded";
 
-fn main() {
-    let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    drain::report(&wanted);
-    if "cost".contains(&wanted) {
-        cost::report();
+fn main() -> ExitCode {
+    let words: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let (kept, names): (Vec<&str>, Vec<&str>) = words.iter().map(String::as_str).partition(|word| *word == "kept");
+    let is_wanted = |name: &str| names.is_empty() || names.contains(&name);
+    let workloads: Vec<&Workload> = WORKLOADS.iter().filter(|workload| is_wanted(workload.name)).collect();
+    assert!(!workloads.is_empty() || is_wanted("cost"), "there is no workload or part called {names:?}");
+
+    std::thread::scope(|scope| {
+        if kept.is_empty() {
+            for run in workloads.iter().flat_map(|workload| workload.runs()) {
+                scope.spawn(move || drain::drain(run));
+            }
+            if is_wanted("cost") {
+                scope.spawn(cost::report);
+            }
+        }
+    });
+    if workloads.is_empty() {
+        return ExitCode::SUCCESS;
     }
+    let misses = [gain::report(&workloads), forecast::report(&workloads), account::report(&workloads)].concat();
+    println!("\nThe runs are kept in {}", run::KEPT_IN);
+    misses.iter().for_each(|miss| println!("MISSED: {miss}"));
+    if misses.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 fn start_local(pool: &Pool) -> Process {
-    let mut command = pool.attach(Command::new(env!("CARGO_BIN_EXE_jobsizer")));
+    let mut command = pool.attach(Command::new(JOBSIZER));
     command.current_dir(&pool.dir).args(["local", "--mode", "edit", "--state", "state", "--listen", "127.0.0.1:0"]);
     let local = Process::spawn(command, &pool.dir.join("local"));
     local.wait_until_ready();

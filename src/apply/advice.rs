@@ -7,18 +7,25 @@ use serde::Deserialize;
 
 use crate::model::resource::Resource;
 use crate::model::segment::InputRange;
-use crate::model::selection::{JobAdvice, JobFacts, NoAdvice, advice_for_job};
 use crate::model::sizes::Requested;
 use crate::model::task::TaskKey;
 use crate::model::update::{SCHEMA, Update};
+use crate::plan::job::Job;
+use crate::plan::pool::AssumedPool;
+use crate::plan::{Decision, Rules, decide};
 use crate::records::checked_key;
 use crate::runtime::logging::Throttle;
 use crate::runtime::stop::Stop;
 
 /// Kafka, a file, or an engine in the same process.
 pub trait AdviceSource {
+    /// The advice with whatever has arrived by now. It does not wait, and costs next to nothing.
+    fn latest(&mut self) -> &KnownAdvice;
+
     /// The advice for a sweep that starts now.
-    fn current(&mut self) -> &KnownAdvice;
+    fn current(&mut self) -> &KnownAdvice {
+        self.latest()
+    }
 
     /// Waits for a fraction of a second at most, and returns whether the advice has changed.
     fn wait_for_news(&mut self, stop: &Stop) -> bool;
@@ -33,6 +40,13 @@ pub struct JobClass {
     pub update: Option<Update>,
 }
 
+impl JobClass {
+    /// An input that a job of the class could have.
+    pub fn typical_input_size(&self) -> Option<f64> {
+        self.input_size.map(|range| range.typical_size())
+    }
+}
+
 /// The latest update of each task.
 #[derive(Debug, Default)]
 pub struct KnownAdvice {
@@ -43,6 +57,8 @@ pub struct KnownAdvice {
     pub is_complete: bool,
     pub never_expires: bool,
     pub num_refused: u64,
+    /// How often advice was taken back, or overruled by an operator. It ends a sweep that is under way.
+    pub num_retractions: u64,
     throttle: Throttle,
 }
 
@@ -53,12 +69,18 @@ impl KnownAdvice {
     }
 
     pub fn insert(&mut self, update: Update) {
+        let is_retraction = self.updates.get(&update.key()).is_some_and(|earlier| {
+            (update.is_empty() && !earlier.is_empty())
+                || (update.is_pinned() && update.revision != earlier.revision)
+                || update.barred_patterns().len() > earlier.barred_patterns().len()
+        });
+        self.num_retractions += u64::from(is_retraction);
         self.withdrawn.remove(&update.key());
         self.updates.insert(update.key(), update);
     }
 
     pub fn withdraw(&mut self, key: TaskKey) {
-        self.updates.remove(&key);
+        self.num_retractions += u64::from(self.updates.remove(&key).is_some_and(|update| !update.is_empty()));
         self.withdrawn.insert(key);
     }
 
@@ -70,35 +92,51 @@ impl KnownAdvice {
         }
     }
 
+    #[cfg(test)]
     pub fn get(&self, key: &TaskKey, now_s: i64) -> Option<&Update> {
         self.updates.get(key).filter(|update| self.is_in_force(update, now_s))
+    }
+
+    /// With those that advise nothing.
+    pub fn unexpired(&self, now_s: i64) -> impl Iterator<Item = &Update> {
+        self.updates.values().filter(move |update| !self.has_expired(update, now_s))
     }
 
     pub fn in_force(&self, now_s: i64) -> impl Iterator<Item = &Update> {
         self.updates.values().filter(move |update| self.is_in_force(update, now_s))
     }
 
-    /// A task borrows only when all the advice is known: the part that is missing might forbid it.
-    pub fn for_job(&self, job: &JobFacts, now_s: i64) -> Result<JobAdvice, NoAdvice> {
-        // A named family does not say which tasks were excluded, and a withdrawal may be that.
-        let job = JobFacts { family: job.family.filter(|_| !self.withdrawn.contains(job.task)), ..*job };
-        advice_for_job(&job, |key| self.get(key, now_s).filter(|_| self.is_complete || key == job.task))
+    /// The decision for a job whose pool cannot be asked.
+    pub fn decide(&self, job: &Job, rules: &Rules, now_s: i64) -> Decision {
+        decide(job, self.lookup(job, now_s), &AssumedPool::of(job.task.system()), rules, self.judged_at(now_s))
+    }
+
+    /// What a decision for `job` may go by. A task borrows only when all the advice is known: the part that is
+    /// missing might forbid it.
+    pub fn lookup<'a>(&'a self, job: &'a Job, now_s: i64) -> impl Fn(&TaskKey) -> Option<&'a Update> {
+        move |key| {
+            // A named family does not say which tasks were excluded, and a withdrawal may be that.
+            let is_barred = job.family.as_ref() == Some(key) && self.withdrawn.contains(&job.task);
+            let may_use = *key == job.task || (self.is_complete && !is_barred);
+            self.updates.get(key).filter(|update| may_use && !self.has_expired(update, now_s))
+        }
+    }
+
+    /// The time by which evidence is judged to be old. Advice that never expires is never old.
+    pub fn judged_at(&self, now_s: i64) -> Option<i64> {
+        (!self.never_expires).then_some(now_s)
     }
 
     /// For what cannot look at each job. The first class is that of the update's top-level fields.
-    pub fn classes(&self, update: &Update, now_s: i64) -> Vec<JobClass> {
+    pub fn classes(&self, update: &Update, rules: &Rules, now_s: i64) -> Vec<JobClass> {
         let segments = update.segments.iter().map(|segment| (segment.requested, segment.input_size));
         let usual = (update.requested, None);
         let class = |(requested, input_size): (Requested, Option<InputRange>)| {
-            let inside = input_size.map(|range| range.up_to.unwrap_or(f64::MAX));
-            let job = JobFacts { task: &update.key(), family: None, requested, input_size: inside };
-            JobClass { requested, input_size, update: self.for_job(&job, now_s).ok().map(|advice| advice.update) }
+            let job = Job::plain(update.key(), None, requested, input_size.map(|range| range.typical_size()));
+            let update = self.decide(&job, rules, now_s).advice.ok().map(|advice| advice.update);
+            JobClass { requested, input_size, update }
         };
         [usual].into_iter().chain(segments.filter(|kind| *kind != usual)).map(class).collect()
-    }
-
-    pub fn depends_on_input_size(&self) -> bool {
-        self.updates.values().flat_map(|update| &update.segments).any(|segment| segment.input_size.is_some())
     }
 
     /// Whether having no advice for this task means that there is none.
@@ -129,7 +167,20 @@ impl KnownAdvice {
     }
 
     fn is_in_force(&self, update: &Update, now_s: i64) -> bool {
-        !update.is_empty() && (self.never_expires || now_s < update.expires_at.timestamp())
+        !update.is_empty() && !self.has_expired(update, now_s)
+    }
+
+    fn has_expired(&self, update: &Update, now_s: i64) -> bool {
+        !self.never_expires && now_s >= update.expires_at.timestamp()
+    }
+}
+
+/// All the advice that there is.
+impl FromIterator<Update> for KnownAdvice {
+    fn from_iter<I: IntoIterator<Item = Update>>(updates: I) -> Self {
+        let mut advice = Self::complete_and_empty();
+        updates.into_iter().for_each(|update| advice.insert(update));
+        advice
     }
 }
 

@@ -76,6 +76,10 @@ impl AdviceFile {
 }
 
 impl AdviceSource for AdviceFile {
+    fn latest(&mut self) -> &KnownAdvice {
+        &self.advice
+    }
+
     fn current(&mut self) -> &KnownAdvice {
         if !self.is_pipe() {
             self.advice = read(&self.path, self.max_age).unwrap_or_else(|error| {

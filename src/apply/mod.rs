@@ -1,20 +1,20 @@
-//! Advice, applied to jobs: the safety rules and the plan, and an adapter for each scheduler.
+//! Decisions, applied to jobs: one loop over a scheduler that can list, edit and release, and an adapter for each
+//! scheduler.
 //!
-//! An adapter describes a queued job as a `Job`, asks a `Planner` what it should have,
-//! and writes the answer in its scheduler's terms.
+//! An adapter describes a queued job as a [`Job`](crate::plan::job::Job), asks [`decide`](crate::plan::decide) what it
+//! should have, and writes the answer in its scheduler's terms.
 
 pub mod advice;
 pub mod advice_file;
-mod cores;
+mod agent;
 pub mod dirac;
+mod editor;
+mod findings;
 pub mod htcondor;
-mod job;
-mod plan;
-mod pool;
-mod rescues;
-pub mod rules;
-mod sentence;
+mod metrics;
+mod report;
+mod scheduler;
 pub mod settings;
-mod site_time;
-mod space;
-mod wall;
+
+pub use self::agent::Agent;
+pub use self::report::Tally;

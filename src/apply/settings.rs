@@ -6,7 +6,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::model::resource::Resource;
+use crate::model::resource::{PerResource, Resource};
+use crate::plan::Rules;
+use crate::plan::pool::Slot;
 use crate::records::sources::time_requests::TimeRequest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -43,6 +45,7 @@ pub struct ApplyConfig {
     pub install_retry: bool,
     pub rescue_as_retry: bool,
     pub lower_final_limits: bool,
+    pub rerun_in_place: bool,
     pub enforcement: Enforcement,
     pub max_rescues: usize,
     pub note_every_edit: bool,
@@ -78,37 +81,39 @@ pub struct ApplyConfig {
 
 impl Default for ApplyConfig {
     fn default() -> Self {
+        let rules = Rules::default();
         Self {
-            wall_time: true,
-            memory: false,
-            disk: false,
-            cores: false,
+            wall_time: rules.edits[Resource::WallTime],
+            memory: rules.edits[Resource::Memory],
+            disk: rules.edits[Resource::Disk],
+            cores: rules.edits[Resource::Cores],
             time_limits: Vec::new(),
-            time_limit_margin_percent: 100,
-            write_unread_time: true,
-            install_retry: false,
-            rescue_as_retry: false,
-            lower_final_limits: true,
-            enforcement: Enforcement::Assume,
-            max_rescues: 3,
-            note_every_edit: false,
+            time_limit_margin_percent: rules.time_limit_margin_percent,
+            write_unread_time: false,
+            install_retry: true,
+            rescue_as_retry: rules.rescue_as_retry,
+            lower_final_limits: rules.lower_final_limits,
+            rerun_in_place: rules.rerun_in_place,
+            enforcement: Enforcement::Detect,
+            max_rescues: rules.max_rescues,
+            note_every_edit: true,
             resize_wmagent: false,
-            soft_margin_percent: 0,
-            canary_percent: 100,
-            min_wall_minutes: 1,
-            max_wall_minutes: 2760,
-            min_memory_mb: 50,
-            max_memory_mb: 131_072,
-            min_disk_mb: 1,
-            max_disk_mb: 1_048_576,
-            max_cores: 64,
+            soft_margin_percent: rules.soft_margin_percent,
+            canary_percent: rules.canary_percent,
+            min_wall_minutes: rules.least(Resource::WallTime),
+            max_wall_minutes: rules.most(Resource::WallTime),
+            min_memory_mb: rules.least(Resource::Memory),
+            max_memory_mb: rules.most(Resource::Memory),
+            min_disk_mb: rules.least(Resource::Disk),
+            max_disk_mb: rules.most(Resource::Disk),
+            max_cores: rules.most(Resource::Cores) as u16,
             largest_slot_memory_mb: 0,
             largest_slot_disk_mb: 0,
             largest_slot_cores: 0,
             interval: Duration::from_secs(60),
-            min_interval: Duration::from_secs(5),
-            watch_interval: Duration::from_secs(1),
-            sweep_new_jobs: false,
+            min_interval: Duration::from_secs(1),
+            watch_interval: Duration::from_millis(500),
+            sweep_new_jobs: true,
             tool_timeout: Duration::from_secs(120),
             pause: Duration::from_millis(50),
             max_jobs_per_edit: Self::MAX_JOBS_PER_EDIT,
@@ -122,21 +127,31 @@ impl ApplyConfig {
     /// An edit names its jobs in one argument, which Linux limits to 128 KiB.
     pub const MAX_JOBS_PER_EDIT: usize = 4000;
 
-    /// The defaults of `jobsizer local`: all the gain that needs no word from the operator to be safe.
+    /// The defaults of `jobsizer local`, which differ only in the resources that it edits.
     pub fn for_local() -> Self {
-        Self {
-            memory: true,
-            disk: true,
-            write_unread_time: false,
-            install_retry: true,
-            rescue_as_retry: true,
-            lower_final_limits: false,
-            enforcement: Enforcement::Detect,
-            note_every_edit: true,
-            min_interval: Duration::from_secs(1),
-            watch_interval: Duration::from_millis(500),
-            sweep_new_jobs: true,
-            ..Self::default()
+        Self { memory: true, disk: true, ..Self::default() }
+    }
+
+    pub fn rules(&self) -> Rules {
+        Rules {
+            edits: PerResource::from_fn(|resource| self.edits(resource)),
+            bounds: PerResource::from_fn(|resource| self.bounds(resource)),
+            canary_percent: self.canary_percent,
+            lower_final_limits: self.lower_final_limits,
+            rerun_in_place: self.rerun_in_place,
+            rescue_as_retry: self.rescue_as_retry,
+            time_limit_margin_percent: self.time_limit_margin_percent,
+            soft_margin_percent: self.soft_margin_percent,
+            max_rescues: self.max_rescues,
+        }
+    }
+
+    /// What the operator says of the largest slot. A part that is 0 was not stated.
+    pub fn largest_slot(&self) -> Slot {
+        Slot {
+            cores: self.largest_slot_cores,
+            memory_mb: self.largest_slot_memory_mb,
+            disk_mb: self.largest_slot_disk_mb,
         }
     }
 
@@ -146,6 +161,7 @@ impl ApplyConfig {
             Resource::Cores => self.cores,
             Resource::Memory => self.memory,
             Resource::Disk => self.disk,
+            Resource::Gpus => false,
         }
     }
 
@@ -156,17 +172,13 @@ impl ApplyConfig {
             Resource::Cores => 1..=self.max_cores.into(),
             Resource::Memory => self.min_memory_mb..=self.max_memory_mb,
             Resource::Disk => self.min_disk_mb..=self.max_disk_mb,
+            Resource::Gpus => 1..=u32::MAX,
         }
     }
 
     /// Whether any limit that stops a job is edited.
     pub fn may_cost_a_start(&self) -> bool {
         self.memory || self.disk || !self.time_limits.is_empty()
-    }
-
-    /// Whether anything depends on the pool's slots.
-    pub fn needs_pool(&self) -> bool {
-        self.may_cost_a_start() || self.cores || !self.write_unread_time
     }
 
     pub fn edits_time_limit(&self, attribute: &str) -> bool {

@@ -17,6 +17,8 @@ const BASE_BYTES: u64 = 200 << 20;
 const BYTES_A_RECORD: u64 = 150;
 /// Its names, its window, its latest update and its scores.
 const BYTES_A_TASK: u64 = 3000;
+/// In a forecast: 20 for the job and 16 to sort it, while what the replay gave it is still held.
+const POOL_BYTES_A_RECORD: u64 = 40;
 
 #[derive(Default)]
 pub struct Collector {
@@ -63,10 +65,11 @@ impl Collector {
     }
 
     /// The most memory that a backtest of the records so far takes.
-    pub fn bytes_needed(&self) -> u64 {
+    pub fn bytes_needed(&self, has_pool: bool) -> u64 {
         // The text of the ids grows by doubling.
         let id_bytes = 2 * self.num_id_bytes as u64;
-        BASE_BYTES + BYTES_A_RECORD * self.num_records as u64 + BYTES_A_TASK * self.tasks.len() as u64 + id_bytes
+        let bytes_a_record = BYTES_A_RECORD + if has_pool { POOL_BYTES_A_RECORD } else { 0 };
+        BASE_BYTES + bytes_a_record * self.num_records as u64 + BYTES_A_TASK * self.tasks.len() as u64 + id_bytes
     }
 
     pub fn finish(self) -> History {
@@ -77,7 +80,11 @@ impl Collector {
 
 impl CollectedTask {
     fn new(first: &Observation) -> Self {
-        let history = TaskHistory { kin: first.kin.to_vec(), ..TaskHistory::default() };
+        let history = TaskHistory {
+            kin: first.kin.to_vec(),
+            account: (first.owner.clone(), first.group.clone()),
+            ..TaskHistory::default()
+        };
         Self { history, standing: HashMap::default() }
     }
 

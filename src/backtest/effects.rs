@@ -1,10 +1,13 @@
 //! What advice did to each task, and which jobs could not be scored.
 
+use std::collections::BTreeMap;
+
 use super::score::Tally;
 use super::{Decided, tally};
 use crate::model::resource::{PerResource, Resource};
 use crate::model::sample::{Sample, Stage};
 use crate::model::task::TaskKey;
+use crate::plan::Note;
 
 /// A task, or all of them, as requested and as advised.
 pub struct Effect {
@@ -36,6 +39,15 @@ pub fn by_task(as_requested: &[Decided], as_advised: &[Decided]) -> Vec<(TaskKey
     as_requested.iter().zip(as_advised).map(effect).collect()
 }
 
+/// How many jobs kept their memory for each of the safety rules.
+pub fn left_alone(as_advised: &[Decided]) -> BTreeMap<Note, usize> {
+    let mut counts = BTreeMap::new();
+    for note in as_advised.iter().flat_map(|task| &task.decisions).filter_map(|decision| decision.memory_note) {
+        *counts.entry(note).or_default() += 1;
+    }
+    counts
+}
+
 impl Effect {
     pub fn of_all(as_requested: &[Decided], as_advised: &[Decided]) -> Self {
         let num_jobs = as_advised.iter().map(|task| task.num_jobs()).sum();
@@ -45,11 +57,6 @@ impl Effect {
     /// Negative for a loss.
     pub fn saved_gb_hours(&self) -> f64 {
         self.before.wasted_gb_hours() - self.after.wasted_gb_hours()
-    }
-
-    /// A job that both overruns and outgrows its memory counts twice.
-    pub fn num_harms(&self) -> usize {
-        self.after.num_overran + self.after.num_killed_by_advice
     }
 }
 
@@ -77,12 +84,12 @@ impl Census {
             self.num_killed[resource] += 1;
         } else if !job.succeeded() || job.stage == Stage::Held {
             self.num_failed += 1;
-        } else if job.wall_s.get().is_none() {
+        } else if job.wall_s().is_none() {
             self.num_untimed += 1;
         } else {
             for resource in resources {
-                self.num_without_request[resource] += usize::from((resource.entry().requested)(job).is_none());
-                self.num_without_use[resource] += usize::from((resource.entry().used)(job).is_none());
+                self.num_without_request[resource] += usize::from(job.requested(resource).is_none());
+                self.num_without_use[resource] += usize::from(job.used(resource).is_none());
             }
         }
     }

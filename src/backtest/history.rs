@@ -26,6 +26,8 @@ pub(super) struct TaskHistory {
     /// Of the first record that names one.
     pub family: Option<TaskKey>,
     pub kin: Vec<TaskKey>,
+    /// The first record's owner and accounting group, by which a pool is shared out.
+    pub account: (Option<String>, Option<String>),
 }
 
 /// The job's id of each of a task's records, or of none.

@@ -13,6 +13,8 @@ pub struct Tally {
     pub num_timed: usize,
     pub num_tuned: usize,
     pub num_overran: usize,
+    /// How many of the tuned jobs their tasks' aims allow to overrun.
+    pub allowed_overruns: f64,
     pub slack_min: f64,
     pub recovered_min: f64,
     pub num_with_peaks: usize,
@@ -50,15 +52,16 @@ pub struct WallScore {
     pub recovered_pct: f64,
 }
 
+/// The shares are `None` where no success was scored, and the history has only kills.
 #[derive(Debug, Serialize)]
 pub struct MemoryScore {
     pub jobs: usize,
     pub waste_gbh: f64,
-    pub efficiency_pct: f64,
+    pub efficiency_pct: Option<f64>,
     /// Of the successes and the history's own kills together.
-    pub killed_pct: f64,
+    pub killed_pct: Option<f64>,
     /// Of the successes alone.
-    pub successes_killed_pct: f64,
+    pub successes_killed_pct: Option<f64>,
     /// Jobs that the history itself killed for memory. What they needed is not known, so one that
     /// would have been given more is not counted as killed.
     pub killed_in_history: usize,
@@ -67,15 +70,15 @@ pub struct MemoryScore {
 impl Tally {
     pub fn add(&mut self, job: &Sample, decision: &Decision) {
         if job.outcome == Outcome::MemoryKilled {
-            let killed_at_mb = job.granted_mb.get().or(job.used_mb.get());
+            let killed_at_mb = job.amounts.memory.granted.get().or(job.amounts.memory.used.get());
             let is_raised = decision.ladder_mb.first().is_some_and(|mb| Some(f64::from(*mb)) > killed_at_mb);
             self.num_killed_in_history += 1;
             self.num_killed_again += usize::from(!is_raised);
         }
-        let Some(wall_s) = job.wall_s.get().filter(|_| job.succeeded()) else {
+        let Some(wall_s) = job.wall_s().filter(|_| job.succeeded()) else {
             return;
         };
-        if let Some(requested_min) = job.requested_wall_min.get() {
+        if let Some(requested_min) = job.amounts.time.requested_min.get() {
             self.num_timed += 1;
             self.slack_min += (requested_min - wall_s / 60.0).max(0.0);
             // An estimate above the request counts as the request, and an overrun gives nothing back.
@@ -90,7 +93,7 @@ impl Tally {
                 self.recovered_min += if has_overrun { 0.0 } else { requested_min - estimate_min };
             }
         }
-        if let Some((requested_mb, peak_mb)) = job.requested_mb.get().zip(job.used_mb.get()) {
+        if let Some((requested_mb, peak_mb)) = job.amounts.memory.requested.get().zip(job.amounts.memory.used.get()) {
             let attempts_mb = attempts_mb(&decision.ladder_mb, requested_mb, peak_mb);
             self.num_with_peaks += 1;
             self.num_killed += usize::from(attempts_mb.len() > 1);
@@ -108,6 +111,11 @@ impl Tally {
         (self.reserved_mb_s - self.used_mb_s) / MB_S_PER_GB_HOUR
     }
 
+    /// `None` unless jobs were tuned under a policy that has an aim.
+    pub fn overrun_aim_pct(&self) -> Option<f64> {
+        (self.allowed_overruns > 0.0).then(|| percent(self.allowed_overruns, self.num_tuned as f64))
+    }
+
     pub fn recovered_hours(&self) -> f64 {
         self.recovered_min / 60.0
     }
@@ -123,6 +131,7 @@ impl Tally {
 
     pub fn memory(&self) -> Option<MemoryScore> {
         let num_scored = self.num_with_peaks + self.num_killed_in_history;
+        let percent = |part, whole| (self.num_with_peaks > 0).then(|| percent(part, whole));
         (num_scored > 0).then(|| MemoryScore {
             jobs: self.num_with_peaks,
             waste_gbh: (100.0 * self.wasted_gb_hours()).round() / 100.0,

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::files;
-use crate::model::kin::is_kin;
+use crate::model::kin::KeyKind;
 use crate::policy::Trail;
 use crate::policy::settings::PolicyName;
 
@@ -35,12 +35,13 @@ impl Args {
         let mut engine = Engine::whole(&config.engine()).without_sums();
         let summary = files::fill(&mut engine, &self.files, &config.reader()?, |_| true)?;
         let mut keys: Vec<_> = engine.view().tasks().map(|task| task.key).collect();
-        keys.sort_unstable_by_key(|key| (is_kin(key.as_str()), *key));
+        keys.sort_unstable_by_key(|key| (KeyKind::of(key).is_kin(), *key));
         for keys in keys.chunks(if self.json { TASKS_AT_ONCE } else { usize::MAX }) {
             let tasks = keys.par_iter().filter_map(|key| engine.view().task(key, None).found());
             let updates = tasks.map(|task| task.assess(&mut Trail::default()).update);
-            let updates: Vec<_> = updates.filter(|update| update.kin.is_none() || !update.is_empty()).collect();
-            super::print_updates(&updates, self.json)?;
+            let updates: Vec<_> =
+                updates.filter(|update| update.kin.is_none() || update.is_worth_publishing()).collect();
+            super::print_updates(&updates, self.json, &config.apply.rules())?;
         }
         summary.finish()
     }

@@ -1,18 +1,22 @@
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use axum::Router;
 
+use crate::apply::Tally;
 use crate::apply::advice::{AdviceSource, KnownAdvice};
 use crate::apply::advice_file::{self, AdviceFile};
-use crate::apply::htcondor::{Agent, Tally};
+use crate::apply::htcondor::Agent;
 use crate::apply::settings::Mode;
 use crate::config::Config;
 use crate::kafka;
 use crate::kafka::advice::AdviceTopic;
+use crate::metrics::fleet;
 use crate::model::words::counted;
 use crate::records::Reader;
-use crate::runtime::http::Port;
+use crate::runtime::clock;
+use crate::runtime::http::{self, Port};
+use crate::runtime::metrics::Catalogue;
 use crate::runtime::stop::Stop;
 
 const EXAMPLES: &str = "\
@@ -48,7 +52,8 @@ impl Args {
             return finish(agent(Stop::default())?.undo()?);
         }
         if !self.once {
-            return keep_running(agent(Stop::on_signal()?)?, self.updates, config);
+            let stop = Stop::on_signal()?;
+            return keep_running(agent(stop.clone())?, mode, self.updates, config, &stop);
         }
         match read_advice(self.updates.as_deref(), config) {
             Ok(advice) => finish(agent(Stop::default())?.sweep(&advice)?),
@@ -70,15 +75,25 @@ pub fn read_advice(updates: Option<&Path>, config: &Config) -> Result<KnownAdvic
     }
 }
 
-fn keep_running(mut agent: Agent, updates: Option<PathBuf>, config: &Config) -> Result<()> {
-    let mut source: Box<dyn AdviceSource> = match updates {
-        Some(path) => Box::new(AdviceFile::open(path, config.window.max_age)?),
-        None => Box::new(AdviceTopic::new(&config.kafka, &config.topics.updates, config.apply.reread)),
+fn keep_running(mut agent: Agent, mode: Mode, updates: Option<PathBuf>, config: &Config, stop: &Stop) -> Result<()> {
+    let own = Arc::new(Catalogue::without_process());
+    fleet::describe_agent(&own, mode, config.apply.canary_percent)?;
+    let (mut source, fresh_s): (Box<dyn AdviceSource>, _) = match updates {
+        Some(path) => (Box::new(AdviceFile::open(path, config.window.max_age)?), None),
+        None => {
+            let fresh_s = fleet::advice_freshness(&own)?;
+            let topic = AdviceTopic::new(&config.kafka, &config.topics.updates, config.apply.reread, fresh_s.clone());
+            (Box::new(topic), Some(fresh_s))
+        }
     };
     if !config.apply.listen.is_empty() {
-        Port::open(&config.apply.listen, "apply.listen")?.serve(Router::new(), agent.metrics_page())?;
+        let routes = http::readiness_route(move || {
+            fresh_s.as_ref().map_or(Ok(()), |fresh_s| fleet::check_contact(fresh_s, clock::now_s()))
+        });
+        let agents = agent.metrics_page();
+        Port::open(&config.apply.listen, "apply.listen")?.serve(routes, move || own.to_text() + &agents())?;
     }
-    agent.run(source.as_mut());
+    agent.run(source.as_mut(), stop);
     Ok(())
 }
 

@@ -9,11 +9,12 @@ use strum::IntoEnumIterator;
 use super::cautions;
 use super::deployment::{Deployment, StateArg};
 use crate::config::Config;
+use crate::kafka::controls::MAX_REASON_BYTES;
 use crate::model::control::{self, Control, Directive};
 use crate::model::task::{System, TaskKey};
 use crate::model::update::time_of;
-use crate::records::checked_key;
 use crate::records::syntax::dates::{self, DateOrder};
+use crate::records::{MAX_NAME_BYTES, checked_key};
 use crate::runtime::clock;
 
 #[derive(clap::Args)]
@@ -177,6 +178,16 @@ impl Common {
             !control.key().contains(char::is_control) && !control.reason.contains(char::is_control),
             "a name or a reason may not hold control characters"
         );
+        // Whatever is in force can be undone, however long it is.
+        let target = match &control.directive {
+            Directive::ExcludeSite { site } => site,
+            _ => control.pattern().unwrap_or_default(),
+        };
+        ensure!(
+            self.undo || target.len() <= MAX_NAME_BYTES,
+            "a pattern or a site may have at most {MAX_NAME_BYTES} bytes, as a task's name may"
+        );
+        ensure!(control.reason.len() <= MAX_REASON_BYTES, "a reason may have at most {MAX_REASON_BYTES} bytes");
         Ok(control)
     }
 

@@ -29,6 +29,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, mut config: Config) -> Result<()> {
+        let rules = config.apply.rules();
         config.service.listen =
             self.listen.unwrap_or(if self.serve { config.service.listen } else { "127.0.0.1:0".into() });
         let reader = config.reader()?;
@@ -42,7 +43,7 @@ impl Args {
         } else {
             files::scan(&self.files, &reader, files::project(&reader), summary.forward(|record| demo.send(record)))?;
         }
-        super::print_updates(&demo.finish()?, self.json)?;
+        super::print_updates(&demo.finish()?, self.json, &rules)?;
         if !self.files.is_empty() {
             summary.finish()?;
         }

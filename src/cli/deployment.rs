@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rdkafka::{Message, Offset};
 
 use crate::config::{self, Config};
@@ -41,7 +41,9 @@ impl StateArg {
             return Ok(Deployment { config: config.clone(), state: None });
         };
         let state = StateFolder::open(path)?;
-        let config = config::load(Some(&state.settings_file()), &[], &config.set_options)?;
+        let config = config::load(Some(&state.settings_file()), &[], &config.set_options).context(
+            "cannot use the settings in the state folder, which `jobsizer local` writes again at each start",
+        )?;
         Ok(Deployment { config, state: Some(state) })
     }
 }

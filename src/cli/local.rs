@@ -69,8 +69,8 @@ impl Args {
     }
 }
 
-/// Under `local`, the agent has other defaults than under `apply`.
-fn lay_over_local_defaults(given: &mut Table) -> Result<()> {
+/// Under `local`, the agent edits more resources by default than under `apply`.
+pub(super) fn lay_over_local_defaults(given: &mut Table) -> Result<()> {
     let usual = Table::try_from(ApplyConfig::default())?;
     let mut apply = Table::try_from(ApplyConfig::for_local())?;
     apply.retain(|key, value| usual.get(key) != Some(value));

@@ -3,6 +3,7 @@
 mod advise;
 mod apply;
 mod backtest;
+mod backtest_pool;
 mod cautions;
 mod controls;
 mod demo;
@@ -16,6 +17,7 @@ mod render;
 mod repartition;
 mod report;
 mod run;
+mod size;
 mod status;
 
 use std::io::{self, BufWriter, Write};
@@ -29,6 +31,7 @@ use strum::VariantNames;
 use crate::config::Config;
 use crate::files::summary::Summary;
 use crate::model::update::Update;
+use crate::plan::Rules;
 use crate::policy::settings::PolicyName;
 use crate::report::wording::with_separators;
 use crate::runtime::logging;
@@ -63,6 +66,7 @@ enum Command {
     Advise(advise::Args),
     Report(report::Args),
     Explain(explain::Args),
+    Size(size::Args),
     Backtest(backtest::Args),
     Local(local::Args),
     Run(run::Args),
@@ -112,6 +116,7 @@ pub fn run() -> Result<()> {
         Command::Advise(args) => args.run(config),
         Command::Report(args) => args.run(config),
         Command::Explain(args) => args.run(config),
+        Command::Size(args) => args.run(config),
         Command::Backtest(args) => args.run(&config),
         Command::Local(args) => args.run(given),
         Command::Run(args) => args.run(config),
@@ -123,7 +128,7 @@ pub fn run() -> Result<()> {
         Command::Reset(args) => args.run(&config),
         Command::Freeze(args) => args.run(&config),
         Command::Status(args) => args.run(&config),
-        Command::Doctor(args) => args.run(config),
+        Command::Doctor(args) => args.run(config, given),
         Command::Repartition(args) => args.run(&config),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -147,9 +152,9 @@ fn reading_in_words(summary: &Summary) -> String {
     format!("{}.", with_separators(summary.to_string().lines().next().unwrap_or_default()))
 }
 
-fn print_updates(updates: &[Update], is_json: bool) -> Result<()> {
+fn print_updates(updates: &[Update], is_json: bool, rules: &Rules) -> Result<()> {
     if !is_json {
-        return if updates.is_empty() { Ok(()) } else { print(crate::report::table::advice(updates)) };
+        return if updates.is_empty() { Ok(()) } else { print(crate::report::table::advice(updates, rules)) };
     }
     let mut out = BufWriter::new(io::stdout().lock());
     updates.iter().try_for_each(|update| writeln!(out, "{}", update.to_json()))?;

@@ -1,17 +1,22 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use foldhash::HashMap;
+use strum::IntoEnumIterator;
 
 use crate::apply::advice::KnownAdvice;
 use crate::apply::dirac;
 use crate::apply::htcondor::job_router;
 use crate::config::Config;
 use crate::engine::summary::is_listed;
-use crate::model::request::Request;
-use crate::model::selection::{JobFacts, advice_for_job};
+use crate::model::resource::Resource;
 use crate::model::update::Update;
+use crate::model::words::counted;
+use crate::plan::Rules;
+use crate::plan::job::Job;
+use crate::plan::recommendation::{Recommendation, recommend};
 use crate::records::sources::time_requests::TimeRequest;
-use crate::report::paste::{self, Dialect};
+use crate::report::paste::{self, Dialect, nextflow};
 use crate::runtime::clock;
 
 const EXAMPLES: &str = "\
@@ -45,6 +50,11 @@ enum Target {
         after_help = "Example:\n  jobsizer advise --json sacct.txt | jobsizer render slurm user1/fit --updates -"
     )]
     Slurm(Tasks),
+    /// #PBS lines for a batch script of PBS Pro or Torque
+    #[command(
+        after_help = "Example:\n  jobsizer advise --json accounting/ | jobsizer render pbs user1/fit --updates -"
+    )]
+    Pbs(Tasks),
     /// withName blocks for nextflow.config
     #[command(
         after_help = "Example:\n  jobsizer advise --json trace.txt | jobsizer render nextflow --updates - > sizes.config"
@@ -105,8 +115,9 @@ impl Args {
                 super::print(job_router::render(&advice, &config.apply, &config.records, clock::now_s())?)
             }
             Target::Dirac(args) => args.print(&advice, config),
-            Target::Slurm(tasks) => tasks.print(&advice, Dialect::Sbatch, &paste::default_time_request()),
-            Target::Nextflow(tasks) => tasks.print(&advice, Dialect::Nextflow, &paste::default_time_request()),
+            Target::Slurm(tasks) => tasks.print(&advice, Dialect::Sbatch, &paste::default_time_request(), config),
+            Target::Pbs(tasks) => tasks.print(&advice, Dialect::Pbs, &paste::default_time_request(), config),
+            Target::Nextflow(tasks) => tasks.print(&advice, Dialect::Nextflow, &paste::default_time_request(), config),
             Target::Submit(args) => args.print(&advice, config),
         }
     }
@@ -118,35 +129,111 @@ impl Submit {
             Some(attribute) => paste::time_request_named(attribute, &config.records)?,
             None => paste::site_time_request(&config.records)?,
         };
-        self.tasks.print(advice, Dialect::SubmitFile, &time)
+        self.tasks.print(advice, Dialect::SubmitFile, &time, config)
     }
 }
 
 impl Tasks {
-    fn print(&self, advice: &KnownAdvice, dialect: Dialect, time: &TimeRequest) -> Result<()> {
+    fn print(&self, advice: &KnownAdvice, dialect: Dialect, time: &TimeRequest, config: &Config) -> Result<()> {
         ensure!(self.input_size.is_none_or(|size| size >= 0.0), "--input-size is a number, 0 or more");
-        let is_wanted = |update: &&Update| {
-            self.task.as_ref().is_none_or(|name| *name == update.task || name == update.key().as_str())
+        let renderer = Renderer::new(advice, dialect, time, self.input_size, config);
+        let is_wanted = |update: &&Update| match &self.task {
+            Some(name) => *name == update.task || name == update.key().as_str(),
+            None => is_listed(&update.key()),
         };
-        // The name does not end the line, where a backslash would join the next one to the comment.
-        let lines_of = |update: &Update| {
-            let key = update.key();
-            let job = JobFacts { task: &key, family: None, requested: update.requested, input_size: self.input_size };
-            let for_job = advice_for_job(&job, |key| advice.get(key, clock::now_s())).ok()?;
-            let lines =
-                dialect.lines(&key, &Request::of(&Update { requested: update.requested, ..for_job.update }), time);
-            // Groovy reads `\u000a` as a line break, even in a comment.
-            let name = key.as_str().replace("\\u", "\\ u");
-            Some(format!("{} For {name}:\n{}", dialect.comment_mark(), lines.join("\n")))
-        };
-        let listed = advice.in_force(clock::now_s()).filter(|update| self.task.is_some() || is_listed(&update.key()));
-        let tasks: Vec<String> = listed.filter(is_wanted).filter_map(lines_of).collect();
-        match &self.task {
-            Some(name) if tasks.is_empty() => bail!("no task named {name:?} has advice; `jobsizer explain` says why"),
-            None if tasks.is_empty() => eprintln!("no task has advice"),
-            _ => super::print(tasks.join("\n\n"))?,
+        let (mut sections, mut without_lines) = (Vec::new(), Vec::new());
+        for update in advice.unexpired(renderer.now_s).filter(is_wanted) {
+            let has_kills = Resource::iter().any(|resource| update.jobs.num_kills(resource) > 0);
+            match renderer.lines(update) {
+                Some(lines) => sections.push(renderer.section(update, &lines)),
+                None if has_kills && self.task.is_none() => {
+                    let reason =
+                        format!("Its jobs were killed, but {}.", advice.why_none(&update.key(), renderer.now_s));
+                    sections.push(renderer.section(update, &[renderer.comment(&reason)]));
+                }
+                None => without_lines.push(update.key()),
+            }
         }
-        Ok(())
+        match (&self.task, without_lines.first()) {
+            (Some(name), None) if sections.is_empty() => {
+                bail!("no task named {name:?} has advice; `jobsizer explain` says why")
+            }
+            (Some(_), Some(key)) if sections.is_empty() => bail!("{key}: {}", advice.why_none(key, renderer.now_s)),
+            (None, _) if sections.is_empty() => eprintln!("no task has advice"),
+            (None, Some(_)) => {
+                eprintln!("left out, without advice: {}; name one to see why", counted(without_lines.len(), "task"));
+            }
+            _ => {}
+        }
+        if sections.is_empty() { Ok(()) } else { super::print(sections.join("\n\n")) }
+    }
+}
+
+struct Renderer<'a> {
+    advice: &'a KnownAdvice,
+    dialect: Dialect,
+    time: &'a TimeRequest,
+    input_size: Option<f64>,
+    rules: Rules,
+    now_s: i64,
+    /// Nextflow's processes in subworkflows, by the last part of their names.
+    by_simple_name: HashMap<&'a str, Vec<&'a Update>>,
+}
+
+impl<'a> Renderer<'a> {
+    fn new(
+        advice: &'a KnownAdvice,
+        dialect: Dialect,
+        time: &'a TimeRequest,
+        input_size: Option<f64>,
+        config: &Config,
+    ) -> Self {
+        let now_s = clock::now_s();
+        let mut by_simple_name: HashMap<&str, Vec<&Update>> = HashMap::default();
+        for update in advice.unexpired(now_s).filter(|update| dialect == Dialect::Nextflow && is_listed(&update.key()))
+        {
+            if let Some(name) = nextflow::simple_name(&update.task) {
+                by_simple_name.entry(name).or_default().push(update);
+            }
+        }
+        Self { advice, dialect, time, input_size, rules: config.apply.rules(), now_s, by_simple_name }
+    }
+
+    fn recommendation(&self, update: &Update) -> Recommendation {
+        let time_kills = self.time.kills || self.dialect != Dialect::SubmitFile;
+        let job = Job { time_kills, input_size: self.input_size, ..Job::usual(update) };
+        recommend(&job, self.advice.lookup(&job, self.now_s), &self.rules)
+    }
+
+    /// `None` if there is no advice, and nothing to try.
+    fn lines(&self, update: &Update) -> Option<Vec<String>> {
+        let request = self.recommendation(update);
+        let has_own_advice = request.advice.is_ok() && !update.is_empty();
+        if !has_own_advice && !request.changes_anything() {
+            return None;
+        }
+        let Some(namesakes) = self.by_simple_name.get(update.task.as_str()) else {
+            return Some(self.dialect.lines(&update.key(), &request, self.time));
+        };
+        let namesakes: Vec<_> =
+            namesakes.iter().map(|other| (other.task.as_str(), self.recommendation(other))).collect();
+        Some(nextflow::config_lines_with_namesakes(&update.task, &request, &namesakes))
+    }
+
+    fn section(&self, update: &Update, lines: &[String]) -> String {
+        // The name does not end the line, where a backslash would join the next one to the comment.
+        let mut head = vec![self.comment(&format!("For {}:", update.key()))];
+        let follows_input = update.segments.iter().any(|segment| segment.input_size.is_some());
+        head.extend(follows_input.then(|| match self.input_size {
+            Some(size) => self.comment(&format!("Only for jobs with an input size of {size}.")),
+            None => self.comment("For jobs with any input. Their needs follow it: see --input-size."),
+        }));
+        [&head, lines].concat().join("\n")
+    }
+
+    /// Groovy reads `\u000a` as a line break, even in a comment.
+    fn comment(&self, text: &str) -> String {
+        format!("{} {}", self.dialect.comment_mark(), text.replace(char::is_control, " ").replace("\\u", "\\ u"))
     }
 }
 
@@ -159,10 +246,9 @@ impl Dirac {
             hs06: self.hs06,
             limit_hs06_s: self.cpu_time_limit,
             is_ram_in_gb: self.ram_in_gb,
-            may_lower_ram: config.apply.memory && config.apply.lower_final_limits,
         };
-        let now_s = clock::now_s();
-        let task = |update| dirac::Task::of_classes(&advice.classes(update, now_s), &options);
+        let (rules, now_s) = (config.apply.rules(), clock::now_s());
+        let task = |update| dirac::Task::of(update, advice, &rules, &options, now_s);
         let mut tasks = advice.in_force(now_s).filter_map(task).peekable();
         if tasks.peek().is_none() {
             eprintln!("no task has advice");

@@ -11,7 +11,7 @@ use crate::engine::{Delivery, Engine};
 use crate::files;
 use crate::records::syntax::dates::{self, DateError, DateOrder};
 use crate::report::paste::TimeRequests;
-use crate::report::usage::{Grouping, Ledger, MAX_JOBS_FOR_ADVICE, Scope, Usage};
+use crate::report::usage::{Grouping, Ledger, Scope, Usage};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,6 +41,9 @@ pub struct Args {
     /// Only jobs that ended on this day (UTC) or earlier, or before this time
     #[arg(long, value_name = "DATE")]
     until: Option<String>,
+    /// Every row, and every task that should change, in place of those that matter most
+    #[arg(long)]
+    all: bool,
     /// Write one self-contained page, with plots
     #[arg(long, value_name = "OUT.html")]
     html: Option<PathBuf>,
@@ -60,29 +63,32 @@ impl Args {
 
         // A report covers the whole history, whatever age the service forgets at.
         config.window.max_age = None;
-        config.window.max_jobs = config.window.max_jobs.min(MAX_JOBS_FOR_ADVICE);
-        let (mut engine, mut ledger) = (Engine::whole(&config.engine()).without_sums(), Ledger::new(scope.clone()));
+        let (mut engine, mut ledger) =
+            (Engine::whole(&config.engine()).without_sums(), Ledger::new(scope.clone(), self.by, config.window));
         let mut time = TimeRequests::new(&config.records)?;
         let summary = files::observe(&inputs, &config.reader()?, |observation| {
-            if !scope.contains(observation) {
+            // The engine keeps only the families. Every job shows how far the history goes, whoever's it is.
+            let is_in_scope = scope.contains(observation);
+            let families = observation.filings().skip(1).filter(|_| is_in_scope);
+            engine.observe_job(&observation.sample, families, Delivery::Replayed);
+            if !is_in_scope {
                 return Ok(false);
             }
-            engine.observe_job(&observation.sample, observation.filings(), Delivery::Replayed);
             time.note(observation);
             Ok(ledger.add(observation))
         })?;
         summary.finish()?;
-        let usage = Usage::new(ledger, self.by, engine.view())
+        let usage = Usage::new(ledger, self.all, engine.view(), &time)
             .context("no job has ended in that period, or for that owner or group")?;
 
-        let document = usage.document(&super::reading_in_words(&summary), &time);
+        let document = usage.document(&super::reading_in_words(&summary));
         if let Some(output) = html {
             output.write_text(&document.to_page())?;
         }
         if let Some(output) = csv {
             output.write(|out| usage.write_csv(out))?;
         }
-        if self.json { super::print(usage.to_json(&time)) } else { super::print(document) }
+        if self.json { super::print(usage.to_json()) } else { super::print(document) }
     }
 
     fn scope(&self, order: DateOrder) -> Result<Scope> {

@@ -7,7 +7,8 @@ use crate::engine::controls::Scope;
 use crate::local::published::Change;
 use crate::model::control::{Control, Directive};
 use crate::model::words::counted;
-use crate::report::table::{self, ADVICE_HEADER, advice_row};
+use crate::plan::Rules;
+use crate::report::table::{self, advice_header, advice_row};
 use crate::runtime::clock;
 
 /// Lists the controls in force, the frozen tasks, and the latest changes of controls and of advice
@@ -62,7 +63,11 @@ impl Args {
             recent_controls,
             recent_updates: deployment.recent_changes(self.recent)?,
         };
-        super::print(if self.json { serde_json::to_string(&status)? } else { status.to_text(self.recent.into()) })
+        super::print(if self.json {
+            serde_json::to_string(&status)?
+        } else {
+            status.to_text(self.recent.into(), &deployment.config.apply.rules())
+        })
     }
 }
 
@@ -80,7 +85,7 @@ fn frozen_advice(in_force: &[&Control], deployment: &Deployment) -> Result<Optio
 }
 
 impl Status<'_> {
-    fn to_text(&self, max_frozen: usize) -> String {
+    fn to_text(&self, max_frozen: usize, rules: &Rules) -> String {
         let mut sections = Vec::new();
         if let Some(LocalProcess { running, mode, state }) = &self.local {
             let verb = if *running { "is running" } else { "is not running. It last ran" };
@@ -94,10 +99,10 @@ impl Status<'_> {
                 counted(frozen.len(), "task")
             );
             let rest = if shown.len() < frozen.len() { "\n(--recent or --json shows more)" } else { "" };
-            sections.push(changes_section(&title, shown) + rest);
+            sections.push(changes_section(&title, shown, rules) + rest);
         }
         sections.push(controls_section("Recent changes of controls", &self.recent_controls));
-        sections.push(changes_section("Recent changes of advice", &self.recent_updates));
+        sections.push(changes_section("Recent changes of advice", &self.recent_updates, rules));
         sections.join("\n\n")
     }
 }
@@ -107,10 +112,12 @@ fn controls_section(title: &str, controls: &[&Control]) -> String {
     format!("{title}{}", if lines.is_empty() { ": none" } else { &lines })
 }
 
-fn changes_section(title: &str, changes: &[Change]) -> String {
+fn changes_section(title: &str, changes: &[Change], rules: &Rules) -> String {
+    let header = advice_header(changes.iter().filter_map(|change| change.update.as_ref()));
     let rows = changes.iter().map(|Change { at, key, update }| {
-        let cells = update.as_ref().map_or_else(|| vec![key.clone(), "withdrawn".into()], advice_row);
+        let cells =
+            update.as_ref().map_or_else(|| vec![key.clone(), "withdrawn".into()], |update| advice_row(update, rules));
         [vec![at.to_string()], cells].concat()
     });
-    format!("{title}\n{}", table::render(&[&["published"][..], &ADVICE_HEADER].concat(), 2, rows))
+    format!("{title}\n{}", table::render(&[&["published"][..], header].concat(), 2, rows))
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::load::{Given, given, load};
 use crate::apply::settings::ApplyConfig;
-use crate::engine::settings::{EngineSettings, PublishConfig};
+use crate::engine::settings::{EngineSettings, Families, PublishConfig};
 use crate::kafka::service::ServiceSetup;
 use crate::kafka::settings::{KafkaConfig, KafkaSetup, ServiceConfig, TopicsConfig};
 use crate::local::settings::LocalConfig;
@@ -17,6 +17,7 @@ use crate::policy::settings::Policies;
 use crate::records::Reader;
 use crate::records::settings::RecordsConfig;
 use crate::runtime::settings::LogConfig;
+use crate::size::Sizing;
 use crate::window::settings::WindowConfig;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,7 +43,15 @@ pub struct Config {
 
 impl Config {
     pub fn engine(&self) -> EngineSettings {
-        EngineSettings { window: self.window, policies: self.policy.clone(), publish: self.publish }
+        let families = Families { kin: self.records.kin, named: !self.records.family.is_empty() };
+        EngineSettings {
+            window: self.window,
+            policies: self.policy.clone(),
+            publish: self.publish,
+            families,
+            rules: self.apply.rules(),
+            input_unit: self.records.input_unit().to_owned(),
+        }
     }
 
     /// All that a command reads, and so may not write: `files`, and the configuration's own file.
@@ -65,7 +74,14 @@ impl Config {
             service: self.service.clone(),
             reader: self.reader()?,
             engine: self.engine(),
+            sizing: self.sizing()?,
         })
+    }
+
+    pub fn sizing(&self) -> Result<Sizing> {
+        let mut sizing = Sizing::new(&self.records, &self.apply)?;
+        sizing.has_no_age_limit = self.window.max_age.is_none();
+        Ok(sizing)
     }
 
     fn check(&self) -> Result<()> {

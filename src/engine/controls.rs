@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 use super::advisor::MAX_BARRING_PATTERNS;
 use super::control_index::PatternIndex;
 use crate::model::control::{Control, Directive, Pin, matches};
-use crate::model::kin::{KinFamily, is_kin};
+use crate::model::kin::{KeyKind, KinFamily};
 use crate::model::task::TaskKey;
 use crate::model::values::NameHash;
 use crate::window::Filter;
@@ -31,7 +31,7 @@ impl Scope {
 
     pub fn contains(&self, key: &TaskKey) -> bool {
         match self {
-            Self::Task(task) => task == key,
+            Self::Task(task) => task == key || key.without_script().as_ref() == Some(task),
             Self::Matching(pattern) => matches(pattern, key),
             Self::AllTasks => true,
         }
@@ -46,7 +46,7 @@ impl Scope {
     /// Whether a change of the control can change what is published under `key`.
     pub fn bears_on(&self, key: &TaskKey) -> bool {
         self.contains(key)
-            || matches!(self, Self::Matching(pattern) if is_kin(key.as_str()) && self.splits(key, &pattern.pattern()))
+            || matches!(self, Self::Matching(pattern) if KeyKind::of(key).is_kin() && self.splits(key, &pattern.pattern()))
     }
 }
 
@@ -93,8 +93,8 @@ impl Controls {
     }
 
     pub fn remove(&mut self, control_key: &str) -> Option<Scope> {
-        match control_key.strip_prefix("pin/") {
-            Some(task) => self.pins.remove(task).map(|control| Scope::of(&control)),
+        match Control::task_of_pin_key(control_key) {
+            Some(task) => self.pins.remove(&task).map(|control| Scope::of(&control)),
             None => self.others.remove(control_key).map(|(scope, _)| scope),
         }
     }
@@ -115,7 +115,7 @@ impl Controls {
     /// Without `now_s`, no pin has ended.
     pub fn effects(&self, key: &TaskKey, now_s: Option<i64>) -> Effects {
         let mut effects = Effects::default();
-        if let Some(control) = self.pins.get(key).filter(|pin| pin.is_in_force(now_s.unwrap_or(i64::MIN))) {
+        if let Some(control) = self.pins_of(key).find(|pin| pin.is_in_force(now_s.unwrap_or(i64::MIN))) {
             effects.add(control);
         }
         for control in self.holding(key) {
@@ -138,7 +138,13 @@ impl Controls {
 
     /// Whether a change of any of these can change what is published under `key`.
     pub fn bears_on(&self, key: &TaskKey) -> bool {
-        self.pins.contains_key(key) || self.holding(key).chain(self.splitting(key)).next().is_some()
+        self.pins_of(key).chain(self.holding(key)).chain(self.splitting(key)).next().is_some()
+    }
+
+    /// The task's own, and then that of the interpreter that runs its script.
+    fn pins_of(&self, key: &TaskKey) -> impl Iterator<Item = &Control> {
+        let of_interpreter = key.without_script().and_then(|interpreter| self.pins.get(&interpreter));
+        self.pins.get(key).into_iter().chain(of_interpreter)
     }
 
     /// Those but pins whose scope holds the task, in the order of their keys.

@@ -3,18 +3,19 @@
 use strum::IntoEnumIterator;
 
 use super::damping::Cause;
+use crate::account;
 use crate::model::resource::Resource;
-use crate::model::sample::{Mark, Sample};
+use crate::model::sample::Sample;
 use crate::model::task::TaskKey;
 use crate::policy::Abstention;
 use crate::window::Window;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fact {
-    /// A job that ran under advice has ended, or is held.
-    TunedRunEnded {
+    /// A job has ended, or is held.
+    RunEnded {
         job: Sample,
-        /// An earlier record of the job showed it held at a limit.
+        /// An earlier record of the job showed it stopped at a limit of jobsizer's.
         was_seen_killed: bool,
     },
     /// A later record of its job has overtaken a snapshot, which need not be stored any longer.
@@ -36,13 +37,11 @@ pub enum Fact {
 
 impl Fact {
     /// `job` is in `window` already.
-    pub(super) fn of_ended_run(job: &Sample, window: &Window) -> Option<Self> {
-        if !Resource::iter().any(|resource| (resource.entry().is_tuned)(job)) {
-            return None;
-        }
-        let is_kill = |record: &Sample| Resource::iter().any(|resource| resource.has_killed(record));
-        let was_seen_killed = (is_kill(job) || job.has(Mark::Rescued))
-            && window.records_of(job.job).any(|record| record != *job && is_kill(&record));
-        Some(Self::TunedRunEnded { job: *job, was_seen_killed })
+    pub(super) fn of_ended_run(job: &Sample, window: &Window) -> Self {
+        let was_stopped =
+            |record: &Sample| Resource::iter().any(|resource| account::was_ever_stopped_at_our_limit(record, resource));
+        let was_seen_killed =
+            was_stopped(job) && window.records_of(job.job).any(|record| record != *job && was_stopped(&record));
+        Self::RunEnded { job: *job, was_seen_killed }
     }
 }

@@ -5,10 +5,9 @@
 //! pin, and a raise after new kills. A part that has to be made anew, because its pin has ended or
 //! an exclusion was undone, is made from the jobs that ended before the freeze.
 
-use strum::IntoEnumIterator;
-
 use super::controls::{Effects, Freeze};
 use super::damping::{Cause, Damper, Published};
+use crate::model::abstention::Abstention;
 use crate::model::control::by_operator;
 use crate::model::resource::Resource;
 use crate::model::sizes::{Sizes, Space};
@@ -31,7 +30,7 @@ impl FrozenTask<'_> {
     ) -> Option<Cause> {
         let current = update.clone();
         self.restore_frozen_values(update, &before_freeze);
-        for resource in Resource::iter() {
+        for resource in update.requested.resources() {
             if self.effects.pin.as_ref().is_some_and(|(pin, _)| pin.fixes(resource)) {
                 update.override_part(resource, &current.sizes);
                 continue;
@@ -49,17 +48,24 @@ impl FrozenTask<'_> {
         if self.effects.pin.is_none() {
             update.expires_at = time_of(now_s + damper.ttl_s);
         }
+        // Advice that was fresh when the freeze began stays so, and stale advice does not become so.
+        let fresh_until_s = self.published.map_or(update.fresh_until_s(), |old| old.fresh_until_s);
+        let was_fresh = fresh_until_s > self.freeze.since_s;
+        update.fresh_until = Some(time_of(if was_fresh { now_s + damper.fresh_for_s } else { fresh_until_s }));
 
         match self.published {
-            _ if update.is_empty() => self.published.and(Some(Cause::Withdrawal)),
+            _ if !update.is_worth_publishing() => self.published.and(Some(Cause::Withdrawal)),
             None => Some(Cause::First),
             Some(old) if old.sizes != update.sizes || old.segments != update.segments => Some(Cause::Change),
-            Some(old) if old.differs_in_controls(update) => Some(Cause::Change),
-            Some(old) => (!old.is_pinned && damper.is_half_spent(old, now_s)).then_some(Cause::Renewal),
+            Some(old) if old.differs_in_controls(update) || old.differs_in_borrowing(update, 0.0) => {
+                Some(Cause::Change)
+            }
+            Some(old) => (!old.is_pinned() && damper.is_half_spent(old, now_s)).then_some(Cause::Renewal),
         }
     }
 
     fn restore_frozen_values(&self, update: &mut Update, before_freeze: impl Fn() -> Update) {
+        update.borrow_at_least = self.published.map(|old| old.borrow_at_least).unwrap_or_default();
         match self.published {
             Some(old) => {
                 (update.requested, update.sizes, update.segments) =
@@ -69,7 +75,7 @@ impl FrozenTask<'_> {
                 let old = before_freeze();
                 (update.requested, update.sizes, update.segments) = (old.requested, old.sizes, old.segments);
             }
-            None => (update.sizes, update.segments) = (Sizes::default(), Vec::new()),
+            None => (update.sizes, update.segments) = (Sizes::none(Abstention::Frozen), Vec::new()),
         }
     }
 

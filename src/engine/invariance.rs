@@ -13,7 +13,7 @@ use crate::model::rounding::Bucket;
 use crate::model::sample::{Outcome, Sample, Stage};
 use crate::model::task::TaskKey;
 use crate::model::update::Update;
-use crate::model::values::{Count, Measure, NameHash};
+use crate::model::values::{Measure, NameHash};
 use crate::policy::Trail;
 use crate::window::settings::WindowConfig;
 use crate::window::watermark::Tick;
@@ -35,19 +35,20 @@ fn sample() -> impl Strategy<Value = Sample> {
             let is_running = stage == Stage::Running;
             let (start_s, wall_s) =
                 (1_700_000_000 + slot * 1800, if is_running { Bucket::of(length * 900).lowest } else { length * 900 });
-            let memory_mb = Measure::new((size * 700).into());
+            let mut amounts = Sample::default().amounts;
+            amounts.time.used_s = Measure::new(wall_s.into());
+            amounts.cores.cpu_s = Measure::new(f64::from(wall_s) * 1.3);
+            amounts.cores.granted = Measure::new(cores.into());
+            amounts.memory.used = Measure::new((size * size * 300).into());
+            amounts.memory.granted = amounts.memory.used;
+            amounts.memory.requested = Measure::new((length.div_ceil(2) * 2000).into());
             Sample {
                 job,
                 start_s,
                 end_s: start_s + wall_s,
                 stage,
                 outcome: if is_running { Outcome::Running } else { outcome },
-                wall_s: Measure::new(wall_s.into()),
-                cpu_s: Measure::new(f64::from(wall_s) * 1.3),
-                cores: Count::new(cores),
-                used_mb: memory_mb,
-                enforced_mb: memory_mb,
-                requested_mb: Measure::new((length.div_ceil(2) * 2000).into()),
+                amounts,
                 input_size: Measure::new((size * size).into()),
                 source: Some(NameHash::of(if job % 7 == 0 { "rare" } else { "usual" })),
                 ..Sample::default()

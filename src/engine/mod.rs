@@ -12,6 +12,7 @@ pub mod facts;
 mod freeze;
 #[cfg(test)]
 mod invariance;
+mod largest;
 mod pace;
 mod publishing;
 pub mod settings;
@@ -33,9 +34,9 @@ pub use self::publishing::Publication;
 use self::settings::EngineSettings;
 use self::shard::Shard;
 use crate::model::control::Control;
-use crate::model::kin::is_kin;
+use crate::model::kin::KeyKind;
 use crate::model::sample::{Sample, Stage};
-use crate::model::task::{System, TaskKey};
+use crate::model::task::TaskKey;
 use crate::window::watermark::Tick;
 use crate::window::{Arrival, Insertion, eviction};
 
@@ -139,21 +140,25 @@ impl Engine {
         self.due.retain(|(shard_id, _)| *shard_id != id);
         let Some(shard) = self.shards.remove(&id) else { return };
         for task in shard.tasks_with_jobs() {
-            *self.count_of(is_kin(task.key.as_str())) -= 1;
+            *self.count_of(task.kind) -= 1;
             self.num_samples -= task.window.num_samples();
         }
     }
 
     pub fn observe(&mut self, id: ShardId, key: &str, sample: Sample, delivery: Delivery) -> Result<Arrival, Refusal> {
         let shard = self.shards.get_mut(&id).ok_or(Refusal::ShardNotOwned)?;
-        let (task, queue) = shard.task_or_new(key).ok_or(Refusal::NotATaskKey)?;
+        // Nearly every task is known, and `task_or_new` would look it up twice.
+        let (task, queue) = match shard.tasks.get_mut(key) {
+            Some(task) => (&mut **task, &mut shard.queue),
+            None => shard.task_or_new(key).ok_or(Refusal::NotATaskKey)?,
+        };
         let (num_before, is_new_task) = (task.window.num_samples(), !task.has_jobs());
-        let limits = self.advisor.limits_of(key);
-        let is_family = key.starts_with(<&str>::from(System::Family));
+        let kind = task.kind;
+        let (limits, is_family) = (self.advisor.limits_of(kind), kind != KeyKind::Task);
         if self.sums_all_jobs && !is_family {
             task.add_to_sums(&sample, limits);
         }
-        let Insertion { arrival, obsolete_snapshot } = task.window.insert(sample, limits);
+        let Insertion { arrival, obsolete_snapshot } = task.window.insert(&sample, limits);
         self.num_samples = self.num_samples + task.window.num_samples() - num_before;
         if arrival != Arrival::Repeated {
             task.pace.saw(&sample, num_before, task.published.as_ref().map(|published| &published.sizes));
@@ -161,7 +166,7 @@ impl Engine {
             if let Delivery::Fresh { written_at_ms } = delivery {
                 task.changed_at_ms.get_or_insert(written_at_ms);
                 if arrival == Arrival::New && sample.stage != Stage::Running && !is_family {
-                    self.facts.extend(Fact::of_ended_run(&sample, &task.window));
+                    self.facts.push(Fact::of_ended_run(&sample, &task.window));
                 }
             }
         }
@@ -169,8 +174,8 @@ impl Engine {
             self.facts.push(Fact::SnapshotObsolete { key: task.key.clone(), snapshot });
         }
         if is_new_task {
-            *self.count_of(is_kin(key)) += 1;
-            self.evict_if_full(key);
+            *self.count_of(kind) += 1;
+            self.evict_if_full(key, kind);
         }
         Ok(arrival)
     }
@@ -244,20 +249,20 @@ impl Engine {
         }
     }
 
-    fn count_of(&mut self, kin: bool) -> &mut usize {
-        if kin { &mut self.num_kin_families } else { &mut self.num_tasks }
+    fn count_of(&mut self, kind: KeyKind) -> &mut usize {
+        if kind.is_kin() { &mut self.num_kin_families } else { &mut self.num_tasks }
     }
 
     /// Families of kin have a limit of their own, so that they never push a task out.
-    fn evict_if_full(&mut self, new_key: &str) {
-        let kin = is_kin(new_key);
+    fn evict_if_full(&mut self, new_key: &str, kind: KeyKind) {
+        let kin = kind.is_kin();
         let max_tasks = self.advisor.limits.max_tasks;
         let limit = if kin { (max_tasks / TASKS_A_KIN_FAMILY).max(MIN_KIN_FAMILIES) } else { max_tasks };
-        if *self.count_of(kin) <= limit {
+        if *self.count_of(kind) <= limit {
             return;
         }
         let windows = self.shards.iter().flat_map(|(id, shard)| {
-            let alike = shard.tasks_with_jobs().filter(|task| is_kin(task.key.as_str()) == kin);
+            let alike = shard.tasks_with_jobs().filter(|task| task.kind.is_kin() == kin);
             alike.map(|task| ((*id, task.key.clone()), &task.window))
         });
         // Families are few among the tasks that are looked at, so a larger share of them goes at a time.
@@ -276,7 +281,7 @@ impl Engine {
         let Some(shard) = self.shards.get_mut(&id) else { return };
         if shard.tasks.get(key).is_some_and(|task| task.has_jobs()) {
             self.num_samples -= shard.forget_jobs(key);
-            *self.count_of(is_kin(key.as_str())) -= 1;
+            *self.count_of(KeyKind::of(key)) -= 1;
         }
     }
 }

@@ -4,7 +4,8 @@
 //! one. While such jobs keep coming, the task sits out a few passes. A job that the published
 //! advice did not cover never waits.
 
-use crate::model::sample::{Outcome, Sample};
+use crate::model::resource::Resource;
+use crate::model::sample::{Mark, Outcome, Sample};
 use crate::model::sizes::Sizes;
 
 const MIN_SAMPLES_TO_WAIT: usize = 100;
@@ -41,9 +42,11 @@ fn covers(sizes: &Sizes, job: &Sample) -> bool {
     let fits = |used: Option<f64>, advised: Option<f64>| advised.is_none() || used <= advised;
     !matches!(job.outcome, Outcome::TimeKilled | Outcome::MemoryKilled | Outcome::DiskKilled)
         && job.num_lost_attempts == 0
+        && job.num_lost_tuned_starts == 0
+        && !(job.outcome == Outcome::Failed && job.has(Mark::LastRunTuned))
         && !job.overran_advice()
-        && fits(job.wall_s.get(), wall_s)
-        && fits(job.enforced_mb.get(), memory_mb.map(f64::from))
+        && fits(job.wall_s(), wall_s)
+        && fits(job.enforced(Resource::Memory), memory_mb.map(f64::from))
 }
 
 #[cfg(test)]
@@ -67,7 +70,11 @@ mod tests {
 
     #[test]
     fn only_ordinary_jobs_of_a_large_busy_task_wait_and_not_for_long() {
-        let lasting = |wall_s| Sample { wall_s: Measure::new(wall_s), ..Sample::default() };
+        let lasting = |wall_s| {
+            let mut job = Sample::default();
+            job.amounts.time.used_s = Measure::new(wall_s);
+            job
+        };
         assert_eq!(passes_sat_out(lasting(600.0), 5000, 100), 9);
         assert_eq!(passes_sat_out(lasting(600.0), 5000, 1), 1);
         assert_eq!(passes_sat_out(lasting(600.0), 50, 100), 0);

@@ -8,7 +8,7 @@ use super::advisor::{Advisor, Assessment, TaskInputs};
 use super::damping::{Cause, Damper, Published};
 use super::facts::Fact;
 use super::freeze::FrozenTask;
-use super::shard::TaskState;
+use super::shard::{Ages, TaskState};
 use super::summary::Summary;
 use crate::model::task::TaskKey;
 use crate::model::update::Update;
@@ -38,16 +38,20 @@ impl Engine {
     }
 
     /// Finds what the passing of time alone has made due: renewals, expiries and dead tasks.
-    pub fn sweep(&mut self, now_s: i64) {
+    pub fn check_ages(&mut self, now_s: i64) {
         self.forget_dead_tasks(now_s);
         let (damper, is_any_frozen) = (self.damper, self.controls.has_any_freeze());
+        let stored_since_s = self.advisor.stored_since_s(now_s);
         let is_due = |task: &TaskState| {
             let Some(published) = &task.published else { return false };
-            let own_expiry_s = i64::from(task.window.clock_s()) + damper.ttl_s;
-            let can_renew = is_any_frozen || own_expiry_s > published.expires_s;
+            let Ages { fresh_until_s, expires_s, oldest_end_s } = task.ages;
+            let has_lost_jobs = oldest_end_s.is_some_and(|end_s| i64::from(end_s) < stored_since_s);
             // A freeze that has been lifted may have left a later expiry than the records give.
-            let has_expired = published.expires_s <= now_s || (!is_any_frozen && own_expiry_s <= now_s);
-            has_expired || (can_renew && damper.is_half_spent(published, now_s))
+            let has_expired = published.expires_s <= now_s || (!is_any_frozen && expires_s <= now_s);
+            has_expired
+                || has_lost_jobs
+                || damper.is_worth_renewing(published, fresh_until_s, expires_s, now_s)
+                || (is_any_frozen && damper.is_half_spent(published, now_s))
         };
         for shard in self.shards.values_mut().filter(|shard| shard.is_replayed) {
             shard.enqueue_where(is_due);
@@ -86,9 +90,14 @@ impl Engine {
             TaskInputs { key: &key, window: &task.window, effects: &effects, watermarks: &shard.watermarks, now_s };
         let Assessment { jobs, advice, mut update } = self.advisor.assess(inputs, &mut Trail::default());
         let cause = decide(&self.advisor, &self.damper, inputs, task.published.as_deref(), &mut update);
+        task.ages = Ages {
+            fresh_until_s: update.fresh_until_s(),
+            expires_s: update.expires_at.timestamp(),
+            oldest_end_s: jobs.finished.iter().chain(&jobs.reserve).map(|job| job.end_s).min(),
+        };
         task.awaited_watermarks = advice.awaited.as_slice().into();
         let all_jobs = task.sums_by_day.as_mut().map(|sums| sums.total(jobs.clock_s, self.advisor.limits.max_age));
-        task.summary = Summary::of(&jobs, all_jobs, &update, &effects);
+        task.summary = Summary::of(&jobs, all_jobs, &update, &effects, &self.advisor.rules);
         let changed_at_ms = task.changed_at_ms.take();
         if changed_at_ms.is_some() {
             self.facts.extend(advice.parts.abstentions().map(|(resource, why)| Fact::Abstained(resource, why)));
@@ -128,7 +137,7 @@ impl Engine {
             let id = self.shard_of(key.as_str());
             let Some(shard) = self.shards.get_mut(&id) else { continue };
             let published = shard.tasks.get(key).and_then(|task| task.published.as_ref());
-            let is_published_as_pinned = published.is_some_and(|published| published.is_pinned);
+            let is_published_as_pinned = published.is_some_and(|published| published.is_pinned());
             if (control.is_in_force(now_s) || is_published_as_pinned)
                 && let Some((task, queue)) = shard.task_or_new(key.as_str())
             {
@@ -139,7 +148,7 @@ impl Engine {
 }
 
 /// Whether `update` is worth a message. For a frozen task it is rewritten to what is to stand.
-fn decide(
+pub(super) fn decide(
     advisor: &Advisor,
     damper: &Damper,
     inputs: TaskInputs,

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::damping::Published;
 use super::pace::Pace;
 use super::summary::{Summary, SumsByDay, is_listed};
+use crate::model::kin::KeyKind;
 use crate::model::sample::Sample;
 use crate::model::task::TaskKey;
 use crate::window::settings::WindowConfig;
@@ -15,9 +16,11 @@ use crate::window::{Filter, Window};
 
 pub struct TaskState {
     pub key: TaskKey,
+    pub kind: KeyKind,
     pub window: Window,
     /// As of the last evaluation.
     pub summary: Summary,
+    pub ages: Ages,
     /// Only once the task has more jobs than its window holds.
     pub sums_by_day: Option<Box<SumsByDay>>,
     /// Only ever set from what is read back, so it is true whoever wrote last.
@@ -30,6 +33,14 @@ pub struct TaskState {
     pub awaited_watermarks: Box<[AwaitedWatermark]>,
     pub is_queued: bool,
     pub pace: Pace,
+}
+
+/// The times at which a task's update changes with no new record, as of its last evaluation.
+#[derive(Clone, Copy, Default)]
+pub struct Ages {
+    pub fresh_until_s: i64,
+    pub expires_s: i64,
+    pub oldest_end_s: Option<u32>,
 }
 
 #[derive(Default)]
@@ -93,7 +104,9 @@ impl Shard {
 impl TaskState {
     fn new(key: TaskKey) -> Self {
         Self {
+            kind: KeyKind::of(&key),
             key,
+            ages: Ages::default(),
             window: Window::default(),
             summary: Summary::default(),
             sums_by_day: None,

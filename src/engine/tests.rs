@@ -5,12 +5,18 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::facts::Fact;
-use super::settings::EngineSettings;
+use super::settings::{EngineSettings, Families};
 use super::{Delivery, Engine};
+use crate::model::abstention::Abstention;
 use crate::model::control::{Control, Directive, Pin};
+use crate::model::resource::Resource;
 use crate::model::sample::{Mark, Outcome, Sample, Stage};
 use crate::model::update::{Update, time_of};
 use crate::model::values::{Measure, NameHash};
+use crate::plan::job::Job;
+use crate::plan::pool::AssumedPool;
+use crate::plan::selection::{JobAdvice, NoAdvice, Origin};
+use crate::plan::{Rules, decide};
 use crate::window::watermark::Tick;
 
 const START_S: i64 = 1_800_000_000;
@@ -27,6 +33,7 @@ struct Bench {
 impl Bench {
     fn new(change: impl FnOnce(&mut EngineSettings)) -> Self {
         let mut settings = EngineSettings::default();
+        settings.publish.ttl = Some(Duration::from_hours(72));
         change(&mut settings);
         Self { engine: Engine::whole(&settings), now_s: START_S, published: BTreeMap::new(), num_messages: 0 }
     }
@@ -47,8 +54,8 @@ impl Bench {
     fn finish_jobs_with(&mut self, key: &str, ids: Range<u64>, wall_s: u32, change: impl Fn(&mut Sample)) {
         for job in ids.clone() {
             let end_s = self.now_s as u32 - 300 * (ids.end - 1 - job) as u32;
-            let wall = Measure::new(wall_s.into());
-            let mut sample = Sample { job, end_s, start_s: end_s - wall_s, wall_s: wall, ..Sample::default() };
+            let mut sample = Sample { job, end_s, start_s: end_s - wall_s, ..Sample::default() };
+            sample.amounts.time.used_s = Measure::new(wall_s.into());
             change(&mut sample);
             let delivery = Delivery::Fresh { written_at_ms: self.now_s * 1000 };
             self.engine.observe(Engine::ONLY_SHARD, key, sample, delivery).unwrap();
@@ -63,7 +70,7 @@ impl Bench {
 
     fn wait_hours(&mut self, hours: i64) {
         self.now_s += hours * HOUR_S;
-        self.engine.sweep(self.now_s);
+        self.engine.check_ages(self.now_s);
         self.settle();
     }
 
@@ -164,7 +171,9 @@ fn an_evicted_task_loses_its_advice() {
         settings.window.max_tasks = 1;
         settings.policies = toml::from_str("min_jobs = 1").unwrap();
     });
-    let with_a_peak = |job: &mut Sample| (job.used_mb, job.enforced_mb) = (Measure::new(900.0), Measure::new(900.0));
+    let with_a_peak = |job: &mut Sample| {
+        (job.amounts.memory.used, job.amounts.memory.enforced) = (Measure::new(900.0), Measure::new(900.0))
+    };
     bench.finish_jobs_with(TASK, 0..1, 600, with_a_peak);
     assert!(bench.published.contains_key(TASK));
     bench.wait_hours(1);
@@ -218,7 +227,8 @@ fn a_control_sizes_only_the_tasks_that_it_touches() {
 
 fn peaking_at(mb: f64) -> impl Fn(&mut Sample) {
     move |job| {
-        (job.used_mb, job.enforced_mb, job.requested_mb) = (Measure::new(mb), Measure::new(mb), Measure::new(8000.0))
+        (job.amounts.memory.used, job.amounts.memory.enforced, job.amounts.memory.requested) =
+            (Measure::new(mb), Measure::new(mb), Measure::new(8000.0))
     }
 }
 
@@ -275,7 +285,8 @@ fn a_raise_after_kills_goes_through_a_freeze_and_says_so() {
     bench.wait_hours(2);
     let held = |job: &mut Sample| {
         peaking_at(1750.0)(job);
-        (job.stage, job.outcome, job.granted_mb) = (Stage::Held, Outcome::MemoryKilled, Measure::new(1750.0));
+        (job.stage, job.outcome, job.amounts.memory.granted) =
+            (Stage::Held, Outcome::MemoryKilled, Measure::new(1750.0));
     };
     bench.finish_jobs_with(TASK, 1000..1020, 600, held);
     assert_eq!((bench.first_rung_mb(), bench.minutes()), (Some(2650), Some(15)));
@@ -300,7 +311,7 @@ fn a_wave_that_has_ended_is_sized_when_its_own_sources_watermark_has_passed_its_
     let mut bench = Bench::new(|_| {});
     bench.finish_jobs_with(TASK, 0..60, 600, |job| {
         (job.start_s, job.end_s) = (START_S as u32 - 600, START_S as u32);
-        (job.source, job.requested_wall_min) = (Some(own), Measure::new(600.0));
+        (job.source, job.amounts.time.requested_min) = (Some(own), Measure::new(600.0));
     });
     let mut minutes_after = |source, hours: Range<u32>| {
         for hour in hours {
@@ -343,11 +354,12 @@ fn a_job_that_is_seen_held_and_then_removed_is_one_kill() {
     for stage in [Stage::Held, Stage::Finished] {
         bench.wait_hours(1);
         bench.finish_jobs_with(TASK, 0..1, 600, |job| {
-            (job.stage, job.outcome, job.marks) = (stage, Outcome::MemoryKilled, Mark::MemoryTuned as u16)
+            (job.stage, job.outcome, job.marks) = (stage, Outcome::MemoryKilled, Mark::MemoryTuned as u16);
+            job.amounts.memory.granted = Measure::new(100.0);
         });
     }
     let was_seen = |fact| match fact {
-        Fact::TunedRunEnded { was_seen_killed, .. } => Some(was_seen_killed),
+        Fact::RunEnded { was_seen_killed, .. } => Some(was_seen_killed),
         _ => None,
     };
     assert_eq!(bench.engine.take_facts().filter_map(was_seen).collect::<Vec<_>>(), [false, true]);
@@ -363,4 +375,142 @@ fn families_of_kin_take_no_tasks_place() {
         (bench.minutes(), bench.engine.view().num_tasks(), bench.engine.view().num_samples()),
         (Some(15), 1, 180)
     );
+}
+
+const RUN: &str = "generic/run-7";
+const RUNS: &str = "family/near/generic/run-#";
+
+impl Bench {
+    /// With the service's default ages, and advice for the kin of `RUN` from jobs of 10 min and 500 MB.
+    fn with_kin() -> Self {
+        let mut bench = Self::new(|settings| {
+            settings.window.use_service_age();
+            (settings.publish.ttl, settings.families) = (None, Families { kin: true, named: false });
+        });
+        bench.finish_jobs_with(RUNS, 0..60, 600, peaking_at(500.0));
+        bench.num_messages = 0;
+        bench
+    }
+
+    /// From what is published.
+    fn next_job(&self, task: &str) -> Result<JobAdvice, NoAdvice> {
+        let requested = self.published[RUNS].requested;
+        let job = Job::plain(task.parse().unwrap(), None, requested, None);
+        let pool = AssumedPool::of(job.task.system());
+        decide(&job, |key| self.published.get(key.as_str()), &pool, &Rules::default(), None).advice
+    }
+}
+
+#[test]
+fn a_task_without_advice_is_published_when_its_jobs_limit_what_it_may_borrow() {
+    let mut bench = Bench::with_kin();
+    assert_eq!(bench.next_job(RUN).unwrap().origin(Resource::Memory), Ok(Origin::Kin));
+    for job in 0..3 {
+        bench.finish_jobs_with(RUN, job..job + 1, 600, peaking_at(3000.0 - job as f64));
+    }
+    assert_eq!((bench.num_messages, bench.published[RUN].is_empty()), (1, true));
+    let advice = bench.next_job(RUN).unwrap();
+    let origins = [Resource::Memory, Resource::WallTime].map(|resource| advice.origin(resource));
+    assert_eq!(origins, [Err(Abstention::TooFewJobs), Ok(Origin::Kin)]);
+
+    bench.finish_jobs_with(RUN, 3..4, 7200, peaking_at(100.0));
+    assert_eq!(
+        (bench.num_messages, bench.next_job(RUN).unwrap_err().why(Resource::WallTime)),
+        (2, Abstention::TooFewJobs)
+    );
+}
+
+#[test]
+fn a_task_that_has_no_kin_and_no_kills_gets_no_message_before_it_has_advice() {
+    let mut bench = Bench::with_kin();
+    bench.finish_jobs_with(TASK, 0..4, 600, peaking_at(3000.0));
+    assert_eq!(bench.num_messages, 0);
+}
+
+#[test]
+fn a_task_of_one_job_stays_published_for_days_and_one_of_more_for_weeks() {
+    let mut bench = Bench::with_kin();
+    bench.finish_jobs_with(RUN, 0..2, 600, peaking_at(3000.0));
+    bench.finish_jobs_with("generic/run-8", 0..1, 600, peaking_at(3000.0));
+    bench.wait_hours(72);
+    assert_eq!(bench.published.keys().collect::<Vec<_>>(), [RUNS, RUN]);
+}
+
+#[test]
+fn a_kill_ends_borrowing_even_under_a_freeze() {
+    let mut bench = Bench::with_kin();
+    bench.control(freeze(), false);
+    bench.finish_jobs_with(RUN, 0..1, 600, |job| {
+        peaking_at(550.0)(job);
+        job.outcome = Outcome::MemoryKilled;
+    });
+    assert_eq!(bench.next_job(RUN).unwrap_err().why(Resource::Memory), Abstention::Frozen);
+}
+
+#[test]
+fn patterns_that_would_not_fit_into_a_message_withdraw_the_family() {
+    let mut bench = Bench::with_kin();
+    bench.control(Directive::ExcludeTasks { pattern: format!("run-{}", "7".repeat(70_000)) }, false);
+    assert!(bench.published.is_empty());
+}
+
+#[test]
+fn a_monthly_task_keeps_its_advice_which_is_fresh_again_once_a_job_has_succeeded() {
+    let mut bench = Bench::with_kin();
+    bench.finish_jobs(TASK, 0..60, 600);
+    let is_fresh = |bench: &Bench| bench.published[TASK].is_fresh(bench.now_s);
+    assert!(is_fresh(&bench));
+    for _ in 0..35 {
+        bench.wait_hours(24);
+    }
+    assert_eq!((bench.minutes(), is_fresh(&bench), bench.num_messages), (Some(15), false, 1));
+
+    bench.finish_jobs_with(TASK, 60..61, 60, |job| (job.stage, job.outcome) = (Stage::Running, Outcome::Running));
+    assert_eq!((bench.minutes(), is_fresh(&bench)), (Some(15), false));
+    bench.finish_jobs(TASK, 60..61, 600);
+    assert_eq!((bench.minutes(), is_fresh(&bench)), (Some(15), true));
+    bench.wait_hours(37 * 24);
+    assert_eq!((bench.published.len(), bench.engine.view().num_samples()), (0, 0));
+}
+
+#[test]
+fn a_quiet_tasks_jobs_stop_counting_before_retention_can_remove_them() {
+    let mut bench = Bench::with_kin();
+    bench.finish_jobs(TASK, 0..60, 6000);
+    bench.wait_hours(30 * 24);
+    bench.finish_jobs(TASK, 100..160, 600);
+    assert!(bench.minutes() >= Some(100));
+    bench.wait_hours(7 * 24);
+    assert_eq!(bench.minutes(), Some(15));
+}
+
+#[test]
+fn the_default_ages_fit_the_retention_that_earlier_releases_gave_their_topics() {
+    let settings = EngineSettings::default();
+    assert_eq!(settings.least_retention(), Duration::from_hours(37 * 24));
+}
+
+#[test]
+fn controls_and_overrides_on_an_interpreter_hold_for_each_of_its_scripts() {
+    const SCRIPT: &str = "htcondor/ann/-/python3 fit.py";
+    let mut bench = Bench::with_kin();
+    bench.finish_jobs(SCRIPT, 0..60, 600);
+    let exclusion = || Directive::ExcludeTasks { pattern: "ann/-/python3".into() };
+    bench.control(exclusion(), false);
+    assert!(!bench.published.contains_key(SCRIPT));
+    bench.control(exclusion(), true);
+
+    let (task, expires_at) = ("htcondor/ann/-/python3".parse().unwrap(), time_of(bench.now_s + HOUR_S));
+    bench
+        .control(Directive::Pin(Pin { task, expires_at, wall_minutes: Some(99), memory_mb: None, cores: None }), false);
+    let origin = |bench: &Bench, task| bench.next_job(task).ok().map(|advice| advice.origin(Resource::WallTime));
+    let scripts = [SCRIPT, "htcondor/ann/-/python3 new.py"];
+    assert_eq!(scripts.map(|task| origin(&bench, task)), [Some(Ok(Origin::Pin)); 2]);
+    bench.wait_hours(2);
+    assert_eq!(scripts.map(|task| origin(&bench, task)), [Some(Ok(Origin::Task)), None]);
+
+    let overrides = "[[override]]\ntask = '*/python3'\nmin_wall_jobs = 500";
+    let mut bench = Bench::new(|settings| settings.policies = toml::from_str(overrides).unwrap());
+    bench.finish_jobs(SCRIPT, 0..60, 600);
+    assert!(bench.published.is_empty());
 }

@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use super::advisor::{Advisor, Assessment, TaskInputs};
 use super::controls::Effects;
+use super::damping::{Damper, Published};
 use super::shard::Shard;
-use super::summary::{Summary, is_listed};
-use super::{Engine, ShardId};
+use super::summary::{Summary, Sums, is_listed};
+use super::{Engine, ShardId, publishing};
+use crate::model::kin::KeyKind;
 use crate::model::task::TaskKey;
+use crate::model::update::Update;
+use crate::plan::Rules;
 use crate::policy::Trail;
 use crate::window::watermark::{AwaitedWatermark, Watermarks};
 use crate::window::{Jobs, Window};
@@ -34,9 +38,14 @@ pub struct TaskCopy {
     pub key: TaskKey,
     pub effects: Effects,
     window: Window,
+    /// Only for a task that has more jobs than its window holds.
+    all_jobs: Option<Sums>,
     watermarks: Arc<Watermarks>,
     advisor: Arc<Advisor>,
     now_s: Option<i64>,
+    damper: Damper,
+    /// Only while the task is frozen.
+    published: Option<Box<Published>>,
 }
 
 impl Engine {
@@ -57,8 +66,37 @@ impl<'e> EngineView<'e> {
             None if effects.pin.is_some() => Window::default(),
             None => return Lookup::NoSuchTask,
         };
+        let by_day = shard.tasks.get(key).and_then(|task| task.sums_by_day.as_ref());
+        let all_jobs = by_day.map(|sums| sums.peek_total(window.clock_s(), engine.advisor.limits.max_age));
         let (watermarks, advisor) = (shard.watermarks.clone(), engine.advisor.clone());
-        Lookup::Found(Box::new(TaskCopy { key: key.clone(), effects, window, watermarks, advisor, now_s }))
+        let published = effects.frozen.as_ref().and_then(|_| shard.tasks.get(key)?.published.clone());
+        let (key, damper) = (key.clone(), engine.damper);
+        Lookup::Found(Box::new(TaskCopy {
+            key,
+            effects,
+            window,
+            all_jobs,
+            watermarks,
+            advisor,
+            now_s,
+            damper,
+            published,
+        }))
+    }
+
+    /// The task as it would be with only the jobs of `window`, in an engine that is [`Engine::whole`].
+    pub fn task_with_jobs(self, key: &TaskKey, window: Window) -> TaskCopy {
+        TaskCopy {
+            key: key.clone(),
+            effects: self.0.controls.effects(key, None),
+            window,
+            all_jobs: None,
+            watermarks: self.0.shards[&Engine::ONLY_SHARD].watermarks.clone(),
+            advisor: self.0.advisor.clone(),
+            now_s: None,
+            damper: self.0.damper,
+            published: None,
+        }
     }
 
     /// Whether the watermark that a task's advice waits for has come.
@@ -118,12 +156,38 @@ impl Lookup {
 impl TaskCopy {
     /// The current, undamped advice.
     pub fn assess(&self, trail: &mut Trail) -> Assessment {
+        self.advisor.assess(self.inputs(), trail)
+    }
+
+    /// The same, unless an operator has frozen what is published.
+    pub fn update_to_follow(&self) -> Update {
+        let mut update = self.assess(&mut Trail::default()).update;
+        if self.effects.frozen.is_some() {
+            publishing::decide(&self.advisor, &self.damper, self.inputs(), self.published.as_deref(), &mut update);
+        }
+        update
+    }
+
+    fn inputs(&self) -> TaskInputs<'_> {
         let Self { key, window, effects, watermarks, now_s, .. } = self;
-        self.advisor.assess(TaskInputs { key, window, effects, watermarks, now_s: *now_s }, trail)
+        TaskInputs { key, window, effects, watermarks, now_s: *now_s }
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.advisor.rules
+    }
+
+    pub fn input_unit(&self) -> &str {
+        &self.advisor.input_unit
+    }
+
+    /// What the list shows of the task, whose assessment had `jobs`.
+    pub fn sums(&self, jobs: &Jobs) -> Sums {
+        Sums::of(jobs, self.all_jobs)
     }
 
     /// Those that no operator has left out.
     pub fn jobs(&self) -> Jobs {
-        self.window.jobs(self.advisor.limits_of(self.key.as_str()), &self.effects.filter)
+        self.window.jobs(self.advisor.limits_of(KeyKind::of(&self.key)), &self.effects.filter)
     }
 }

@@ -83,12 +83,24 @@ def jdl_fields(jdl: str) -> Record:
     return pick({name: ad.getAttributeString(name) for name in JDL_FIELDS}, JDL_FIELDS)
 
 
+def vo_of(attributes: Record) -> Record:
+    """Before DIRAC 9 a job names no VO, and its default job group would look like a task."""
+    from DIRAC.ConfigurationSystem.Client.Helpers.Registry import getVOForGroup
+
+    group = attributes.get("OwnerGroup")
+    if not is_known(group):
+        return {}
+    # Groups are named VO_role by custom, which serves where the registry does not know one.
+    return {"VO": getVOForGroup(group) or str(group).split("_")[0]}
+
+
 def job_record(client: Any, job_id: int, attributes: Record, parameters: Record) -> Record:
     # False asks for the JDL that the job ran with, which has the server's defaults filled in.
     jdl = call(client, "getJobJDL", job_id, False)
     heartbeats = call(client, "getJobHeartBeatData", job_id)
     return {
         "JobID": job_id,
+        **vo_of(attributes),
         **pick(attributes, ATTRIBUTES),
         **{name: utc_text(value) for name, value in pick(attributes, DATES).items()},
         **pick(parameters, PARAMETERS),

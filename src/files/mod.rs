@@ -21,14 +21,17 @@ use std::sync::mpsc::sync_channel;
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
 
 use self::form::Form;
-use self::frames::{ClassAdFrames, EventLogFrames, Frames, JsonFrames, Refusal};
+use self::frames::{ClassAdFrames, Content, EventLogFrames, Frames, GuardedFrames, JsonFrames, PbsFrames, Refusal};
 pub use self::observe::{fill, observe};
 pub use self::open::{expand, open};
 pub use self::outputs::refuse_to_overwrite;
+use crate::records::guard::guarded;
 use crate::records::reason::{Fault, Rejection};
 use crate::records::record::Record;
+use crate::records::row::Row;
 use crate::records::{Reader, Reading};
 use crate::runtime::clock;
 
@@ -44,16 +47,35 @@ struct Batch {
     path: Arc<Path>,
     is_classad: bool,
     bytes: Vec<u8>,
-    records: Vec<(u64, Result<Range<usize>, Rejection>)>,
+    /// Each with the line at which it starts.
+    records: Vec<(u64, Result<Item, Rejection>)>,
+}
+
+enum Item {
+    /// Its place in the batch's bytes.
+    Text(Range<usize>),
+    Row(Row),
 }
 
 impl Batch {
     fn parse<T: Send>(&self, reader: &Reader, map: &(impl Fn(&Record) -> T + Sync)) -> Vec<Result<T, Rejection>> {
-        let parse = |range: Range<usize>| match self.is_classad {
-            true => reader.parse_classad(&self.bytes[range], map),
-            false => reader.parse_json(&self.bytes[range], map),
+        let parse = |item: &Result<Item, Rejection>| match item.as_ref().map_err(Rejection::clone)? {
+            Item::Text(range) if self.is_classad => reader.parse_classad(&self.bytes[range.clone()], map),
+            Item::Text(range) => reader.parse_json(&self.bytes[range.clone()], map),
+            Item::Row(row) => reader.with_row(row, map),
         };
-        self.records.par_iter().with_min_len(16).map(|(_, range)| range.clone().and_then(parse)).collect()
+        self.records.par_iter().with_min_len(16).map(|(_, item)| parse(item)).collect()
+    }
+
+    /// Keeps the records whose fingerprints pass. That of a refused one is its line.
+    fn retain(&mut self, mut passes: impl FnMut(u64) -> bool) {
+        self.records.retain(|(line, item)| {
+            passes(match item {
+                Ok(Item::Text(range)) => xxh3_64(&self.bytes[range.clone()]),
+                Ok(Item::Row(row)) => row.fingerprint(),
+                Err(_) => *line,
+            })
+        });
     }
 
     fn deliver<T>(&self, results: Vec<Result<T, Rejection>>, sink: &mut impl Sink<T>) -> Result<()> {
@@ -130,14 +152,16 @@ fn split_as(
     let is_classad = form == Form::ClassAd;
     let new_batch = || Batch { path: path.clone(), is_classad, bytes: Vec::new(), records: Vec::new() };
     let mut batch = new_batch();
-    let mut frames: Box<dyn Frames> = match form {
+    let frames: Box<dyn Frames> = match form {
         Form::Json => Box::new(JsonFrames::new(input)),
         Form::ClassAd => Box::new(ClassAdFrames::new(input)),
-        Form::Table(header) => table::frames(&path, input, header, reader)?,
+        Form::Table(header) => guarded(|| table::frames(&path, input, header, reader))
+            .unwrap_or_else(|rejection| Ok(Box::new(Refusal::new(1, rejection))))?,
         Form::EventLog => Box::new(EventLogFrames::new(&path, input)),
+        Form::PbsLog => Box::new(PbsFrames::new(input)),
         Form::Unknown(hint) => Box::new(Refusal::new(1, Rejection::new(Fault::UnknownFormat, hint))),
     };
-    let mut line = 1;
+    let (mut frames, mut line, mut num_row_bytes) = (GuardedFrames::new(frames), 1, 0);
     loop {
         let start = batch.bytes.len();
         let frame = match frames.next(&mut batch.bytes) {
@@ -152,8 +176,16 @@ fn split_as(
             Err(error) => return Err(error),
         };
         line = frame.line;
-        batch.records.push((line, frame.refused.map_or(Ok(start..batch.bytes.len()), Err)));
-        if batch.bytes.len() >= BATCH_BYTES || batch.records.len() >= 4096 || frame.is_last_buffered {
+        let item = frame.content.map(|content| match content {
+            Content::Text => Item::Text(start..batch.bytes.len()),
+            Content::Row(row) => {
+                num_row_bytes += row.num_bytes();
+                Item::Row(row)
+            }
+        });
+        batch.records.push((line, item));
+        if batch.bytes.len() + num_row_bytes >= BATCH_BYTES || batch.records.len() >= 4096 || frame.is_last_buffered {
+            num_row_bytes = 0;
             let mut next = new_batch();
             next.bytes.reserve(batch.bytes.len());
             emit(std::mem::replace(&mut batch, next))?;

@@ -14,6 +14,7 @@ use crate::records::record::Record;
 use crate::records::{Observation, Reader, Reading};
 use crate::runtime::clock;
 use crate::window::Arrival;
+use crate::window::kin_batch::KinBatch;
 
 /// Hands each observation to `keep`, which says whether it had the job already.
 pub fn observe(
@@ -48,10 +49,15 @@ pub fn fill(
     reader: &Reader,
     wanted: impl Fn(&TaskKey) -> bool,
 ) -> Result<Summary> {
-    let mut num_evicted = 0;
+    let (mut num_evicted, mut kin) = (0, KinBatch::default());
     let summary = observe(paths, reader, |observation| {
-        let filings = observation.filings().filter(|(key, _)| wanted(key));
+        let is_wanted = |(key, _): &(&TaskKey, _)| wanted(key);
+        let filings = observation.own_filings().filter(is_wanted);
         let arrival = engine.observe_job(&observation.sample, filings, Delivery::Replayed);
+        observation.kin_filings().filter(is_wanted).for_each(|(family, job)| kin.add(family, job));
+        if kin.is_full() {
+            file_under_kin(engine, std::mem::take(&mut kin));
+        }
         for fact in engine.take_facts() {
             if let Fact::TasksEvicted(num_tasks) = fact {
                 num_evicted += num_tasks;
@@ -59,8 +65,18 @@ pub fn fill(
         }
         Ok(arrival != Arrival::New)
     })?;
+    file_under_kin(engine, kin);
     if num_evicted > 0 {
         tracing::warn!(num_evicted, "small tasks were forgotten; raise window.max_tasks to keep them");
     }
     Ok(summary)
+}
+
+fn file_under_kin(engine: &mut Engine, batch: KinBatch) {
+    for (family, jobs) in batch.into_families() {
+        for job in jobs {
+            let taken = engine.observe(Engine::ONLY_SHARD, family.as_str(), job, Delivery::Replayed);
+            taken.expect("the key is a family's, and the engine owns every one");
+        }
+    }
 }

@@ -7,8 +7,9 @@ use crate::model::sample::Sample;
 use crate::records::settings::RecordsConfig;
 
 const SACCT: &str = include_str!("../../tests/samples/slurm/sacct.txt");
-const SAMPLES: [&str; 6] = [
+const SAMPLES: [&str; 7] = [
     SACCT,
+    "task,job_id,end_time,wall_s,peak_mem_mb\n\"a \"\"é\\\",1,1790000000,60,1.5 GB\nb,2,2026-01-02 03:04:05,1:00:00,\n",
     include_str!("../../tests/samples/slurm/sacct-table.txt"),
     include_str!("../../tests/samples/event_logs/jobs.log"),
     include_str!("../../tests/samples/event_logs/history-af-jh.txt"),
@@ -41,7 +42,7 @@ fn samples_of(text: &str) -> Vec<Sample> {
 
 #[test]
 fn each_sample_is_read_whole() {
-    assert_eq!(SAMPLES.map(|text| samples_of(text).len()), [16, 16, 10, 9, 2, 1]);
+    assert_eq!(SAMPLES.map(|text| samples_of(text).len()), [16, 2, 16, 10, 9, 2, 1]);
 }
 
 proptest! {

@@ -1,21 +1,25 @@
 //! Advice from the updates topic, for the agent and the renderers.
 
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::Result;
-use rdkafka::Message;
+use prometheus::IntGauge;
+use rdkafka::{Message, Offset};
 
+use super::cluster::Cluster;
 use super::settings::KafkaConfig;
 use super::tail::Tail;
 use crate::apply::advice::{AdviceSource, KnownAdvice, parse_update};
 use crate::model::task::TaskKey;
-use crate::runtime::clock;
+use crate::runtime::clock::{self, Timer};
 use crate::runtime::stop::Stop;
 
 const WAIT: Duration = Duration::from_millis(200);
 const OPENING_WAIT: Duration = Duration::from_millis(50);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+const PROBE_EVERY: Duration = Duration::from_secs(10);
 
 /// The whole topic, once.
 pub fn read(kafka: &KafkaConfig, topic: &str) -> Result<KnownAdvice> {
@@ -46,65 +50,142 @@ pub struct AdviceTopic {
     kafka: KafkaConfig,
     topic: String,
     reread_after: Duration,
-    tail: Option<Tail>,
+    open: Option<OpenTopic>,
     /// Opening waits for the brokers, and the agent must go on rescuing jobs meanwhile.
-    opening: Option<JoinHandle<Result<Tail>>>,
+    opening: Option<JoinHandle<Result<OpenTopic>>>,
     opened_s: i64,
     advice: KnownAdvice,
     /// Stands in while the topic is being read.
     nothing_known: KnownAdvice,
     is_failing: bool,
+    /// Whether the advice has changed since the agent last waited for that.
+    has_news: bool,
+    /// When the advice was last known to be current.
+    fresh_s: IntGauge,
+    /// A consumer that is cut off looks like one whose topic is quiet, so the brokers are asked.
+    probing: Option<JoinHandle<Result<Probe>>>,
+    probes: Timer,
+}
+
+/// What the brokers say of the topic.
+struct Probe {
+    asked_s: i64,
+    topic_id: Option<String>,
+    num_unread: i64,
+}
+
+struct OpenTopic {
+    tail: Tail,
+    cluster: Arc<Cluster>,
+    id: Option<String>,
+}
+
+impl OpenTopic {
+    fn open(kafka: &KafkaConfig, topic: &str) -> Result<Self> {
+        let cluster = Cluster::connect(kafka)?;
+        let num_partitions = cluster.count_partitions(topic)?;
+        let id = cluster.topic_ids([topic])?.remove(topic);
+        let tail = Tail::open_at(kafka, topic, 0..num_partitions, Offset::Beginning)?;
+        Ok(Self { tail, cluster: Arc::new(cluster), id })
+    }
+
+    fn start_probe(&self, topic: String) -> JoinHandle<Result<Probe>> {
+        let (cluster, lag, asked_s) = (self.cluster.clone(), self.tail.lag_probe(), clock::now_s());
+        thread::spawn(move || {
+            Ok(Probe { asked_s, topic_id: cluster.topic_ids([topic.as_str()])?.remove(&topic), num_unread: lag()? })
+        })
+    }
 }
 
 impl AdviceTopic {
-    pub fn new(kafka: &KafkaConfig, topic: &str, reread_after: Duration) -> Self {
+    pub fn new(kafka: &KafkaConfig, topic: &str, reread_after: Duration, fresh_s: IntGauge) -> Self {
         Self {
             kafka: kafka.clone(),
             topic: topic.to_owned(),
             reread_after,
-            tail: None,
+            open: None,
             opening: None,
             opened_s: 0,
             advice: KnownAdvice::default(),
             nothing_known: KnownAdvice::default(),
             is_failing: false,
+            fresh_s,
+            probing: None,
+            probes: Timer::every(PROBE_EVERY),
+            has_news: false,
+        }
+    }
+
+    fn take_news(&mut self, wait: Duration, stop: &Stop) {
+        match self.follow(wait, stop) {
+            Ok(has_news) => self.has_news |= has_news,
+            Err(error) => {
+                if !self.is_failing {
+                    tracing::warn!("{error:#}; until that passes, only expired advice is undone");
+                }
+                self.is_failing = true;
+                self.close();
+            }
         }
     }
 
     /// Returns whether there is news.
-    fn follow(&mut self, stop: &Stop) -> Result<bool> {
+    fn follow(&mut self, wait: Duration, stop: &Stop) -> Result<bool> {
         // Tombstones do not last, so a reader that was cut off could miss one for ever. The wall
         // clock, unlike a monotonic one, also counts the time that this machine was suspended.
-        if self.tail.is_some() && clock::now_s().abs_diff(self.opened_s) > self.reread_after.as_secs() {
+        if self.open.is_some() && clock::now_s().abs_diff(self.opened_s) > self.reread_after.as_secs() {
             self.close();
         }
-        if self.tail.is_none() {
+        self.probe();
+        if self.open.is_none() {
             self.try_to_open()?;
         }
-        let Some(tail) = &mut self.tail else {
+        let Some(OpenTopic { tail, .. }) = &mut self.open else {
             stop.sleep(OPENING_WAIT);
             return Ok(false);
         };
-        let num_messages = tail.poll(WAIT, |message| {
+        let num_messages = tail.poll(wait, |message| {
             take(&mut self.advice, message);
             Ok(())
         })?;
         let was_complete = std::mem::replace(&mut self.advice.is_complete, tail.has_caught_up());
         self.is_failing = false;
-        Ok(self.advice.is_complete && (num_messages > 0 || !was_complete))
+        let has_news = self.advice.is_complete && (num_messages > 0 || !was_complete);
+        if has_news {
+            self.fresh_s.set(clock::now_s());
+        }
+        Ok(has_news)
+    }
+
+    /// Starts to ask the brokers, or takes their answer.
+    fn probe(&mut self) {
+        let Some(open) = self.open.as_ref().filter(|_| self.advice.is_complete) else { return };
+        if self.probing.is_none() && self.probes.is_due() {
+            self.probing = Some(open.start_probe(self.topic.clone()));
+        }
+        let Some(probing) = self.probing.take_if(|probing| probing.is_finished()) else { return };
+        match probing.join().expect("a probe does not panic") {
+            Ok(probe) if probe.topic_id != open.id => {
+                tracing::warn!(topic = self.topic, "the topic was deleted or made again; reading it anew");
+                self.close();
+            }
+            Ok(Probe { asked_s, num_unread: 0, .. }) => self.fresh_s.set(asked_s),
+            Ok(_) => {}
+            Err(error) => tracing::debug!("cannot tell whether the advice is current: {error:#}"),
+        }
     }
 
     /// Starts to open the topic, or takes the result of that.
     fn try_to_open(&mut self) -> Result<()> {
         if let Some(opening) = self.opening.take_if(|opening| opening.is_finished()) {
-            self.tail = Some(opening.join().expect("opening does not panic")?);
+            self.open = Some(opening.join().expect("opening does not panic")?);
             self.opened_s = clock::now_s();
         } else if self.opening.is_none() {
             let (kafka, topic) = (self.kafka.clone(), self.topic.clone());
             let rest = if self.is_failing { RETRY_AFTER } else { Duration::ZERO };
             self.opening = Some(thread::spawn(move || {
                 thread::sleep(rest);
-                Tail::open(&kafka, &topic)
+                OpenTopic::open(&kafka, &topic)
             }));
         }
         Ok(())
@@ -113,27 +194,24 @@ impl AdviceTopic {
     fn close(&mut self) {
         self.advice = KnownAdvice::default();
         // A client may wait for an absent broker as it ends.
-        let tail = self.tail.take();
-        thread::spawn(move || drop(tail));
+        let open = self.open.take();
+        thread::spawn(move || drop(open));
+        self.probing = None;
     }
 }
 
 impl AdviceSource for AdviceTopic {
-    fn current(&mut self) -> &KnownAdvice {
+    fn latest(&mut self) -> &KnownAdvice {
+        if self.open.is_some() {
+            self.take_news(Duration::ZERO, &Stop::default());
+        }
         // Half of a replay holds values that have since been replaced.
         if self.advice.is_complete { &self.advice } else { &self.nothing_known }
     }
 
     fn wait_for_news(&mut self, stop: &Stop) -> bool {
-        let news = self.follow(stop);
-        if let Err(error) = &news {
-            if !self.is_failing {
-                tracing::warn!("{error:#}; until that passes, only expired advice is undone");
-            }
-            self.is_failing = true;
-            self.close();
-        }
-        news.unwrap_or(false)
+        self.take_news(WAIT, stop);
+        std::mem::take(&mut self.has_news)
     }
 }
 

@@ -114,6 +114,12 @@ where
     for (name, value) in common.iter().chain(defaults).chain(extra).copied().chain(properties) {
         settings.set(name, value);
     }
+    // An OpenSSL that is built in does not know where this host keeps its certificate authorities.
+    let has_authorities = kafka.properties.0.keys().any(|name| name.starts_with("ssl.ca."))
+        || ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().any(|name| std::env::var_os(name).is_some());
+    if cfg!(feature = "portable") && !has_authorities {
+        settings.set("ssl.ca.location", "probe");
+    }
     // librdkafka refuses a fetch limit below this, and works one out itself if it has none.
     if kafka.properties.0.contains_key("message.max.bytes") && !kafka.properties.0.contains_key("fetch.max.bytes") {
         settings.remove("fetch.max.bytes");

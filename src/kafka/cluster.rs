@@ -1,6 +1,7 @@
 //! Asks the brokers about their topics, and creates the missing ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CString;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -11,12 +12,14 @@ use rdkafka::error::RDKafkaErrorCode;
 
 use super::client::{self, ClientRole, Logs, REQUEST_TIMEOUT};
 use super::settings::KafkaSetup;
+use super::topic_ids::{self, TopicIds};
 use super::topics::{self, Layout, Purpose};
 use crate::kafka::settings::KafkaConfig;
 
+const QUICK_TIMEOUT: Duration = Duration::from_secs(2);
+
 pub fn count_partitions(kafka: &KafkaConfig, topic: &str) -> Result<i32> {
-    let found = Cluster::connect(kafka)?.partition_counts()?.remove(topic);
-    found.with_context(|| format!("topic {topic} is not at {}: `jobsizer run` creates it", kafka.brokers))
+    Cluster::connect(kafka)?.count_partitions(topic)
 }
 
 pub struct Cluster {
@@ -28,6 +31,11 @@ pub struct Cluster {
 impl Cluster {
     pub fn connect(kafka: &KafkaConfig) -> Result<Self> {
         Ok(Self { kafka: kafka.clone(), observer: client::create(kafka, ClientRole::Admin, &[], Logs::new(kafka))? })
+    }
+
+    pub fn count_partitions(&self, topic: &str) -> Result<i32> {
+        let found = self.partition_counts()?.remove(topic);
+        found.with_context(|| format!("topic {topic} is not at {}: `jobsizer run` creates it", self.kafka.brokers))
     }
 
     /// Of every topic that this client may see.
@@ -53,16 +61,27 @@ impl Cluster {
 
     /// The cluster's id, and the number of messages that `topic` has ever been given. Fails within seconds.
     pub fn id_and_topic_length(&self, topic: &str) -> Result<(String, u64)> {
-        const TIMEOUT: Duration = Duration::from_secs(2);
         while self.observer.poll(Duration::ZERO).is_some() {}
-        let metadata = self.observer.fetch_metadata(Some(topic), TIMEOUT)?;
+        let metadata = self.observer.fetch_metadata(Some(topic), QUICK_TIMEOUT)?;
         let partitions = metadata.topics().first().map(|found| found.partitions()).unwrap_or_default();
         anyhow::ensure!(!partitions.is_empty(), "topic {topic} does not exist");
         let mut length = 0;
         for partition in partitions {
-            length += self.observer.fetch_watermarks(topic, partition.id(), TIMEOUT)?.1 as u64;
+            length += self.observer.fetch_watermarks(topic, partition.id(), QUICK_TIMEOUT)?.1 as u64;
         }
-        Ok((self.observer.client().fetch_cluster_id(TIMEOUT).unwrap_or_default(), length))
+        Ok((self.observer.client().fetch_cluster_id(QUICK_TIMEOUT).unwrap_or_default(), length))
+    }
+
+    /// Of those of `topics` that exist and have an id. Fails within seconds.
+    pub fn topic_ids<'t>(&self, topics: impl IntoIterator<Item = &'t str>) -> Result<TopicIds> {
+        let topics = BTreeSet::from_iter(topics);
+        while self.observer.poll(Duration::ZERO).is_some() {}
+        let metadata = self.observer.fetch_metadata(topics.first().copied(), QUICK_TIMEOUT)?;
+        // The broker that has just answered is likely to answer again. A bootstrap address has no number.
+        let numbers = || metadata.brokers().iter().map(|broker| broker.id());
+        let broker = numbers().find(|id| *id == metadata.orig_broker_id()).or(numbers().next()).context("no broker")?;
+        let names: Vec<CString> = topics.into_iter().map(CString::new).collect::<Result<_, _>>()?;
+        topic_ids::describe(self.observer.client(), broker, &names, QUICK_TIMEOUT)
     }
 
     /// Creates the missing topics of these purposes, and returns once they can be used.

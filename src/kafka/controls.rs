@@ -12,6 +12,9 @@ use crate::engine::controls::Controls;
 use crate::model::control::Control;
 use crate::runtime::stop::Stop;
 
+/// Updates repeat a reason, once for each resource. A longer one, from another writer, is cut.
+pub const MAX_REASON_BYTES: usize = 1000;
+
 pub enum ControlMessage {
     Issued(Control),
     /// A tombstone, with its key. jobsizer writes none, but an administrator may.
@@ -21,7 +24,10 @@ pub enum ControlMessage {
 
 pub fn decode(message: &impl Message) -> Result<ControlMessage> {
     Ok(match (message.key(), message.payload()) {
-        (_, Some(json)) => Control::from_json(json)?.map_or(ControlMessage::Unreadable, ControlMessage::Issued),
+        (_, Some(json)) => Control::from_json(json)?.map_or(ControlMessage::Unreadable, |mut control| {
+            control.reason.truncate(control.reason.floor_char_boundary(MAX_REASON_BYTES));
+            ControlMessage::Issued(control)
+        }),
         (Some(key), None) => ControlMessage::Deleted(String::from_utf8_lossy(key).into()),
         (None, None) => ControlMessage::Unreadable,
     })

@@ -12,6 +12,7 @@ pub mod outbox;
 pub mod service;
 pub mod settings;
 pub mod tail;
+pub mod topic_ids;
 pub mod topics;
 pub mod unfit;
 pub mod wire;

@@ -1,6 +1,7 @@
 //! Reads a topic without a group, and knows when it has caught up.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -11,13 +12,14 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use super::client::{self, ClientRole, Logs, REQUEST_TIMEOUT};
 use super::cluster::count_partitions;
+use super::member::{self, Start};
 use crate::kafka::settings::KafkaConfig;
 
 /// The longest that one call of [`Tail::poll`] keeps its caller from other work.
 const SLICE: Duration = Duration::from_millis(100);
 
 pub struct Tail {
-    consumer: BaseConsumer<Logs>,
+    consumer: Arc<BaseConsumer<Logs>>,
     topic: String,
     behind: BTreeSet<i32>,
 }
@@ -46,12 +48,18 @@ impl Tail {
             list.add_partition_offset(topic, *partition, offset)?;
         }
         consumer.assign(&list)?;
-        Ok(Self { consumer, topic: topic.to_owned(), behind })
+        Ok(Self { consumer: Arc::new(consumer), topic: topic.to_owned(), behind })
     }
 
     /// Whether the end of every partition has been seen once.
     pub fn has_caught_up(&self) -> bool {
         self.behind.is_empty()
+    }
+
+    /// Asks the brokers how many messages are unread. It waits for them, so it is for another thread.
+    pub fn lag_probe(&self) -> impl Fn() -> Result<i64> + Send + use<> {
+        let consumer = self.consumer.clone();
+        move || member::lag_of(&consumer, Start::Replay)
     }
 
     /// Waits up to `wait` for a message, then hands over what has arrived. Returns how many.

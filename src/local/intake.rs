@@ -1,4 +1,4 @@
-//! Job records into the engine, and those that are news to it into the journal.
+//! Job records into the engine, and those that the journal lacks into the journal.
 
 use std::collections::BTreeSet;
 
@@ -11,6 +11,7 @@ use crate::runtime::logging::Throttle;
 use crate::window::Arrival;
 
 use super::journal::Journal;
+use super::journal_index::JournalIndex;
 use super::metrics::Metrics;
 use crate::files::Origin;
 
@@ -20,6 +21,7 @@ const WRITE_BEYOND_BYTES: usize = 1 << 20;
 pub struct Intake<'m> {
     pub engine: Engine,
     pub journal: Journal,
+    pub index: JournalIndex,
     /// The tasks that have had news since this was last emptied.
     pub changed: BTreeSet<TaskKey>,
     metrics: &'m Metrics,
@@ -28,15 +30,15 @@ pub struct Intake<'m> {
 
 impl<'m> Intake<'m> {
     pub fn new(engine: Engine, journal: Journal, metrics: &'m Metrics) -> Self {
-        Self { engine, journal, changed: BTreeSet::new(), metrics, throttle: Throttle::default() }
+        let (index, changed) = (JournalIndex::default(), BTreeSet::new());
+        Self { engine, journal, index, changed, metrics, throttle: Throttle::default() }
     }
 
-    /// A record of the journal. A bad one is the line that a crash cut short.
-    pub fn replay(&mut self, reading: &Reading) {
-        if let Ok(observation) = &reading.result {
-            self.metrics.records.saw_record_of(observation.sample.end_s);
-            self.observe(observation, Delivery::Replayed);
-        }
+    /// A record of the journal.
+    pub fn replay(&mut self, observation: &Observation) {
+        self.metrics.records.saw_record_of(observation.sample.end_s);
+        self.index.insert(observation);
+        self.observe(observation, Delivery::Replayed);
     }
 
     /// A record of the history or of the queue, and its projection.
@@ -44,8 +46,14 @@ impl<'m> Intake<'m> {
         self.metrics.records.count(reading);
         match &reading.result {
             Ok(observation) => {
-                if self.observe(observation, delivery) && observation.sample.stage != Stage::Running {
-                    self.keep(json);
+                let is_wanted = match self.observe(observation, delivery) {
+                    // A job that is too old for its task's window arrives as new each time.
+                    Arrival::New => self.index.lacks(observation),
+                    Arrival::Revised => true,
+                    Arrival::Repeated => false,
+                };
+                if is_wanted && observation.sample.stage != Stage::Running {
+                    self.keep(observation, json);
                 }
             }
             Err(Unused::Rejected(rejection)) if self.throttle.allows() => {
@@ -55,19 +63,19 @@ impl<'m> Intake<'m> {
         }
     }
 
-    /// Returns whether it was news.
-    fn observe(&mut self, observation: &Observation, delivery: Delivery) -> bool {
-        let is_news =
-            self.engine.observe_job(&observation.sample, observation.filings(), delivery) != Arrival::Repeated;
-        if is_news {
+    fn observe(&mut self, observation: &Observation, delivery: Delivery) -> Arrival {
+        let arrival = self.engine.observe_job(&observation.sample, observation.filings(), delivery);
+        if arrival != Arrival::Repeated {
             self.changed.insert(observation.key.clone());
         }
-        is_news
+        arrival
     }
 
-    fn keep(&mut self, json: &str) {
+    fn keep(&mut self, observation: &Observation, json: &str) {
         let pieces_before = self.journal.num_waiting_bytes() / WRITE_BEYOND_BYTES;
-        self.journal.add(json);
+        if self.journal.add(json) {
+            self.index.insert(observation);
+        }
         if self.journal.num_waiting_bytes() / WRITE_BEYOND_BYTES > pieces_before {
             // If this fails, so does the write at the end of the turn, which reports it.
             drop(self.journal.write());

@@ -3,10 +3,14 @@
 
 mod intake;
 mod journal;
+mod journal_file;
+mod journal_index;
 mod metrics;
 mod pages;
+mod permissions;
 pub mod published;
 mod queue;
+mod replace;
 pub mod settings;
 mod sizer;
 pub mod state;
@@ -16,27 +20,30 @@ mod tests;
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use self::metrics::Metrics;
+use self::metrics::{Metrics, Readiness};
 use self::pages::OneProcess;
-use self::published::AdviceChannel;
+use self::published::{AdviceChannel, News};
 use self::queue::QueueWatch;
 use self::settings::LocalConfig;
-use self::sizer::Sizer;
+use self::sizer::{Ending, Sizer, Surroundings};
 use self::state::StateFolder;
 use crate::apply::htcondor::Agent;
 use crate::apply::htcondor::schedd::Tools;
-use crate::apply::settings::ApplyConfig;
+use crate::apply::settings::{ApplyConfig, Mode};
 use crate::engine::settings::EngineSettings;
 use crate::records::Reader;
 use crate::report::paste;
 use crate::runtime::http::Port;
-use crate::runtime::stop::Stop;
+use crate::runtime::stop::{Stop, Stopped};
+use crate::size::Sizing;
 use crate::web;
-use crate::web::backend::Questions;
+use crate::web::backend::{Inbox, Questions};
 
 pub struct LocalSetup {
     pub local: LocalConfig,
@@ -58,11 +65,12 @@ pub fn run(setup: LocalSetup, stop: Stop) -> Result<()> {
         tracing::warn!("{error:#}");
     }
     let mut agent = Agent::new(setup.apply.clone(), setup.queue_reader.clone(), setup.local.mode, stop.clone())?;
-    let metrics = Arc::new(Metrics::new()?);
+    let metrics = Arc::new(Metrics::new(&setup)?);
     let (questions, inbox) = Questions::channel();
     if !setup.local.listen.is_empty() {
         let time_request = paste::site_time_request(setup.reader.config())?;
-        let routes = web::routes(Arc::new(OneProcess { questions, metrics: metrics.clone(), time_request }));
+        let sizing = Sizing::new(setup.reader.config(), &setup.apply)?;
+        let routes = web::routes(Arc::new(OneProcess { questions, metrics: metrics.clone(), time_request }), sizing);
         let (own, agents) = (metrics.clone(), agent.metrics_page());
         Port::open(&setup.local.listen, "local.listen")?.serve(routes, move || own.to_text() + &agents())?;
     }
@@ -70,24 +78,45 @@ pub fn run(setup: LocalSetup, stop: Stop) -> Result<()> {
     tracing::info!(mode = %setup.local.mode_name(), history = %history.display(), state = %state.path().display(), "starting");
     let (news_tx, news_rx) = mpsc::channel();
     let (snapshot_tx, snapshot_rx) = mpsc::sync_channel(1);
-    let mut sizer = Sizer::restore(&setup, &state, history, &metrics, news_tx)?;
+    let around = Surroundings { setup: &setup, state: &state, history: &history, metrics: &metrics, stop: &stop };
     let mut queue = QueueWatch::new(tools, &setup.reader, setup.local.snapshots);
-    // The agent starts with all of the advice, or it would undo its own edits after each restart.
-    sizer.catch_up(queue.snapshot())?;
-
     std::thread::scope(|scope| {
         let _stopper = StopOnDrop(&stop);
+        // Held jobs must not wait for the history. Until the agent has all of the advice, it keeps its
+        // edits. A dry run has nothing to rescue, and would only print a plan without advice.
         scope.spawn(|| {
             let _stopper = StopOnDrop(&stop);
-            agent.run(&mut AdviceChannel::new(news_rx));
+            let must_wait = || setup.local.mode == Mode::DryRun && metrics.readiness() != Readiness::Ready;
+            while must_wait() && stop.sleep(Duration::from_millis(50)) {}
+            agent.run(&mut AdviceChannel::new(news_rx), &stop);
         });
-        let stop = &stop;
+        let first_snapshot = queue.snapshot();
         scope.spawn(move || {
-            let _stopper = StopOnDrop(stop);
-            queue.run(&snapshot_tx, stop);
+            let _stopper = StopOnDrop(around.stop);
+            queue.run(&snapshot_tx, around.stop);
         });
-        sizer.run(snapshot_rx, &inbox, stop)
+        let result = keep_sizing(around, first_snapshot, snapshot_rx, &news_tx, &inbox);
+        result.or_else(|error| if error.is::<Stopped>() { Ok(()) } else { Err(error) })
     })
+}
+
+fn keep_sizing(
+    around: Surroundings,
+    mut first_snapshot: Option<String>,
+    snapshots: Receiver<String>,
+    agent: &Sender<News>,
+    inbox: &Inbox,
+) -> Result<()> {
+    loop {
+        let mut sizer = Sizer::restore(around, agent.clone())?;
+        sizer.catch_up(first_snapshot.take())?;
+        match sizer.run(&snapshots, inbox) {
+            Ending::Stopped => return Ok(()),
+            Ending::ClockWasSetBack => {
+                tracing::warn!("the clock was set back; reading the journal and the history again")
+            }
+        }
+    }
 }
 
 /// When one thread ends, for whatever reason, all are asked to.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use axum::http::{Response, Uri};
 
-use super::metrics::Metrics;
+use super::metrics::{Metrics, Readiness};
 use crate::engine::ShardId;
 use crate::model::task::TaskKey;
 use crate::records::sources::time_requests::TimeRequest;
@@ -21,7 +21,11 @@ pub struct OneProcess {
 
 impl Backend for OneProcess {
     fn readiness(&self) -> Result<(), &'static str> {
-        if self.metrics.ready.get() == 1 { Ok(()) } else { Err(NOT_READY) }
+        match self.metrics.readiness() {
+            Readiness::Reading => Err(NOT_READY),
+            Readiness::NoControls => Err("the controls cannot be read; the log has the remedy"),
+            Readiness::Ready => Ok(()),
+        }
     }
 
     fn num_shards(&self) -> Option<usize> {

@@ -89,7 +89,9 @@ impl AdviceChannel {
     fn take(&mut self, news: News) {
         match news {
             News::Everything(changes) => {
+                let num_retractions = self.advice.num_retractions;
                 self.advice = KnownAdvice::complete_and_empty();
+                self.advice.num_retractions = num_retractions;
                 changes.into_iter().for_each(|change| self.take_change(change));
             }
             News::Changed(change) => self.take_change(*change),
@@ -116,7 +118,7 @@ impl AdviceChannel {
 }
 
 impl AdviceSource for AdviceChannel {
-    fn current(&mut self) -> &KnownAdvice {
+    fn latest(&mut self) -> &KnownAdvice {
         self.take_all(Duration::ZERO);
         &self.advice
     }

@@ -1,17 +1,17 @@
 //! The thread that owns the engine: records and controls in, advice out, and all of it saved.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::mpsc::{Receiver, Sender};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 
 use super::LocalSetup;
 use super::intake::Intake;
 use super::journal::{self, Bounds, Journal};
-use super::metrics::Metrics;
+use super::metrics::{Metrics, Readiness};
 use super::published::{Change, News, Published};
-use super::state::StateFolder;
+use super::state::{self, StateFolder};
 use crate::apply::settings::Mode;
 use crate::engine::{Delivery, Engine, Publication};
 use crate::files::follow::Follower;
@@ -21,9 +21,8 @@ use crate::model::update::{Update, time_of};
 use crate::policy::Trail;
 use crate::records::Reading;
 use crate::records::reason::Rejection;
-use crate::records::record::Record;
-use crate::runtime::clock::{self, Timer};
-use crate::runtime::stop::Stop;
+use crate::runtime::clock::{self, ClockWatch, Timer};
+use crate::runtime::stop::{Stop, Stopped};
 use crate::web::backend::Inbox;
 
 /// The longest that a page waits for the engine, as a rule.
@@ -40,6 +39,8 @@ pub struct Sizer<'a> {
     setup: &'a LocalSetup,
     state: &'a StateFolder,
     metrics: &'a Metrics,
+    stop: &'a Stop,
+    clock: ClockWatch,
     history: Follower,
     intake: Intake<'a>,
     controls: Vec<Control>,
@@ -48,15 +49,29 @@ pub struct Sizer<'a> {
     complaints: Timer,
 }
 
+/// What outlasts a [`Sizer`], which is made anew when the clock is set back.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub setup: &'a LocalSetup,
+    pub state: &'a StateFolder,
+    pub history: &'a Path,
+    pub metrics: &'a Metrics,
+    pub stop: &'a Stop,
+}
+
+/// Why [`Sizer::run`] has returned.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Ending {
+    Stopped,
+    /// While the clock was ahead, jobs were passed over as too old and advice expired. Only a new
+    /// reading of the journal and the history brings them back.
+    ClockWasSetBack,
+}
+
 impl<'a> Sizer<'a> {
-    /// Reads the state folder.
-    pub fn restore(
-        setup: &'a LocalSetup,
-        state: &'a StateFolder,
-        history: PathBuf,
-        metrics: &'a Metrics,
-        agent: Sender<News>,
-    ) -> Result<Self> {
+    /// Reads the state folder. This and [`Sizer::catch_up`] fail with [`Stopped`] on a request to stop.
+    pub fn restore(around: Surroundings<'a>, agent: Sender<News>) -> Result<Self> {
+        let Surroundings { setup, state, history, metrics, stop } = around;
         let max_bytes = u64::from(setup.local.max_journal_mb) << 20;
         let bounds = Bounds { max_bytes, max_age: setup.engine.least_retention() };
         let journal = Journal::new(state.path(), setup.reader.config(), bounds);
@@ -64,19 +79,17 @@ impl<'a> Sizer<'a> {
             setup,
             state,
             metrics,
-            history: Follower::new(&[history])?,
+            stop,
+            clock: ClockWatch::start(),
+            history: Follower::new(&[history.to_owned()])?,
             intake: Intake::new(Engine::whole(&setup.engine), journal, metrics),
             controls: Vec::new(),
             published: Published::new(state.advice()?, agent),
             next_save: Instant::now(),
             complaints: Timer::every(COMPLAIN_EVERY),
         };
-        sizer.read_controls()?;
-        for file in journal::files(state.path(), setup.reader.config())? {
-            if let Err(error) = sizer.replay(&file) {
-                tracing::warn!("the jobs in a file of the journal are lost: {error:#}");
-            }
-        }
+        sizer.wait_for_controls()?;
+        sizer.replay_journal()?;
         // What stood published is what a freeze keeps, and what damping starts from.
         for change in sizer.published.iter() {
             if let Some(update) = &change.update {
@@ -95,26 +108,33 @@ impl<'a> Sizer<'a> {
         }
         self.intake.engine.start_pass(clock::now_s());
         while self.intake.engine.has_due() {
+            self.stop.check()?;
             self.publish();
         }
         self.save();
         self.tidy();
         self.metrics.sizing.follow(&mut self.intake.engine, clock::now_ms());
-        self.metrics.ready.set(1);
+        self.metrics.set_readiness(Readiness::Ready);
         let updates = self.published.iter().filter_map(|change| change.update.as_ref());
-        let with_advice = updates.filter(|update| update.kin.is_none()).count();
+        let with_advice = updates.filter(|update| update.kin.is_none() && !update.is_empty()).count();
         tracing::info!(tasks = self.intake.engine.view().num_tasks(), with_advice, "caught up");
         Ok(())
     }
 
-    pub fn run(&mut self, snapshots: Receiver<String>, inbox: &Inbox, stop: &Stop) -> Result<()> {
+    pub fn run(&mut self, snapshots: &Receiver<String>, inbox: &Inbox) -> Ending {
         let publish = self.setup.engine.publish;
         let mut looks = Timer::every(LOOK_EVERY);
         let mut passes = Timer::every(publish.interval);
-        let mut sweeps = Timer::every((publish.ttl / 20).clamp(Duration::from_secs(1), Duration::from_secs(10)));
+        let mut age_checks = Timer::every(self.setup.engine.age_check_interval());
         let mut tidying = Timer::every(TIDY_EVERY);
         tidying.restart();
-        while !stop.is_requested() {
+        let ending = loop {
+            if self.stop.is_requested() {
+                break Ending::Stopped;
+            }
+            if self.clock.was_set_back() {
+                break Ending::ClockWasSetBack;
+            }
             let fresh = Delivery::Fresh { written_at_ms: clock::now_ms() };
             let wait = if self.intake.engine.has_due() { Duration::ZERO } else { TURN };
             if let Ok(json) = snapshots.recv_timeout(wait) {
@@ -125,8 +145,8 @@ impl<'a> Sizer<'a> {
                 results.into_iter().for_each(|result| self.survive(result));
                 self.save();
             }
-            if sweeps.is_due() {
-                self.intake.engine.sweep(clock::now_s());
+            if age_checks.is_due() {
+                self.intake.engine.check_ages(clock::now_s());
             }
             if passes.is_due() {
                 self.intake.engine.start_pass(clock::now_s());
@@ -138,19 +158,44 @@ impl<'a> Sizer<'a> {
             }
             self.metrics.sizing.follow(&mut self.intake.engine, clock::now_ms());
             inbox.answer(self.intake.engine.view());
-        }
+        };
         self.next_save = Instant::now();
         self.save();
+        ending
+    }
+
+    /// No advice is given without an operator's controls. The agent goes on rescuing meanwhile.
+    fn wait_for_controls(&mut self) -> Result<()> {
+        while let Err(error) = self.read_controls() {
+            self.metrics.set_readiness(Readiness::NoControls);
+            self.survive(Err(error));
+            self.stop.sleep(LOOK_EVERY);
+            self.stop.check()?;
+        }
+        self.metrics.set_readiness(Readiness::Reading);
         Ok(())
     }
 
-    fn replay(&mut self, file: &Path) -> Result<()> {
-        let (reader, now_s) = (&self.setup.reader, clock::now_s());
-        let replay = |_: Origin, parsed: Result<Reading, Rejection>| {
-            self.intake.replay(&parsed.unwrap_or_else(Reading::from));
-            Ok(())
-        };
-        files::scan(&[file.to_owned()], reader, |record: &Record| reader.read(record, now_s), replay)
+    fn replay_journal(&mut self) -> Result<()> {
+        let reader = &self.setup.reader;
+        let is_full = self.intake.journal.is_full()?;
+        for (index, file) in journal::files(self.state.path(), reader.config())?.iter().enumerate() {
+            let lines = self.intake.journal.read(file).unwrap_or_else(|error| {
+                tracing::warn!("gap: the jobs in a file of the journal are left out: {error:#}");
+                self.metrics.gaps.inc();
+                Vec::new()
+            });
+            let mut newest_s = 0;
+            state::read_jobs(&file.path, &lines, reader, |job| {
+                newest_s = newest_s.max(job.sample.end_s);
+                self.intake.replay(job);
+                Ok(self.stop.check()?)
+            })?;
+            if is_full && index == 0 {
+                self.intake.index.starts_at_s = newest_s;
+            }
+        }
+        Ok(())
     }
 
     fn read_history(&mut self, delivery: Delivery) -> Result<()> {
@@ -158,10 +203,12 @@ impl<'a> Sizer<'a> {
         let take = |origin: Origin, parsed: Projected| {
             let (reading, json) = parsed.unwrap_or_else(|rejection| (rejection.into(), String::new()));
             self.intake.take(origin, &reading, &json, delivery);
-            Ok(())
+            Ok(self.stop.check()?)
         };
         let look = self.history.read_new(reader, project(reader), take)?;
         self.metrics.gaps.inc_by(look.num_gaps);
+        self.metrics.missing_paths.set(look.num_missing_paths as i64);
+        self.metrics.advice_fresh_s.set(clock::now_s());
         Ok(())
     }
 
@@ -207,7 +254,7 @@ impl<'a> Sizer<'a> {
         }
     }
 
-    /// A task without advice publishes nothing, and yet a dry run must say why it has none.
+    /// A task without advice may publish nothing, and yet a dry run must say why it has none.
     fn explain_abstentions(&mut self) {
         let changed = std::mem::take(&mut self.intake.changed);
         if self.setup.local.mode != Mode::DryRun {
@@ -237,10 +284,12 @@ impl<'a> Sizer<'a> {
 
     /// Keeps the state and the agent's memory bounded.
     fn tidy(&mut self) {
-        let size = self.intake.journal.tidy();
+        let size = self.intake.journal.tidy(SystemTime::now());
         let measured = size.map(|num_bytes| self.metrics.journal_bytes.set(num_bytes as i64));
         self.survive(measured);
-        self.published.prune(clock::now_s() - self.setup.engine.publish.ttl_s());
+        self.metrics.gaps.inc_by(self.intake.journal.take_num_damaged());
+        self.intake.index.forget_before(clock::now_s() - self.setup.engine.least_retention().as_secs() as i64);
+        self.published.prune(clock::now_s() - self.setup.engine.fresh_for_s());
         self.intake.changed.extend(self.intake.engine.view().tasks().map(|task| task.key.clone()));
         self.explain_abstentions();
     }
@@ -248,6 +297,9 @@ impl<'a> Sizer<'a> {
     /// A full disk, or a file that cannot be read for now, is no reason to leave held jobs unrescued.
     fn survive(&mut self, result: Result<()>) {
         let Err(error) = result else { return };
+        if error.is::<Stopped>() {
+            return;
+        }
         self.metrics.failures.inc();
         if self.complaints.is_due() {
             tracing::warn!("{error:#}; trying again");

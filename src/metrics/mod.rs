@@ -1,7 +1,10 @@
 //! The Prometheus metrics of reading records and of sizing, whatever carries the records.
 //! No label holds a task or a user.
 
+mod account;
 mod feed;
+pub mod fleet;
+mod gpus;
 mod records;
 mod sizing;
 

@@ -108,6 +108,9 @@ impl RecordMetrics {
 
     /// To be called before each scrape.
     pub fn set_age(&self, now_s: i64) {
+        // One that came while this machine's clock was ahead would hide stale input until its time came.
+        let is_ahead = |newest_s: i64| (newest_s > now_s + MAX_CLOCK_ERROR_S).then_some(now_s);
+        _ = self.newest_record_s.fetch_update(Ordering::Relaxed, Ordering::Relaxed, is_ahead);
         let newest_s = match self.newest_record_s.load(Ordering::Relaxed) {
             i64::MIN => self.started_s,
             newest_s => newest_s,

@@ -59,7 +59,7 @@ impl Pin {
             Resource::WallTime => self.wall_minutes.is_some(),
             Resource::Cores => self.cores.is_some(),
             Resource::Memory => self.memory_mb.is_some(),
-            Resource::Disk => false,
+            Resource::Disk | Resource::Gpus => false,
         }
     }
 }
@@ -99,6 +99,11 @@ impl Control {
             Directive::Reset { pattern, .. } => format!("reset/{pattern}"),
             Directive::Freeze { pattern } => format!("freeze/{pattern}"),
         }
+    }
+
+    /// `None` unless `key` is the [key](Self::key) of a pin. A tombstone has nothing else to go by.
+    pub fn task_of_pin_key(key: &str) -> Option<TaskKey> {
+        key.strip_prefix("pin/")?.parse().ok()
     }
 
     pub fn pinned_task(&self) -> Option<&TaskKey> {
@@ -145,9 +150,10 @@ impl fmt::Display for Control {
     }
 }
 
-/// A pattern may match the task's name alone, or `system/task`.
+/// A pattern may match the task's name alone, or `system/task`. One that matches an interpreter holds for its scripts.
 pub fn matches(pattern: &WildMatch, key: &TaskKey) -> bool {
-    pattern.matches(key.task()) || pattern.matches(key.as_str())
+    let matches_name = |key: &TaskKey| pattern.matches(key.task()) || pattern.matches(key.as_str());
+    matches_name(key) || key.without_script().is_some_and(|interpreter| matches_name(&interpreter))
 }
 
 /// The reason that an update gives for a part that an operator has decided.

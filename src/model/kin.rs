@@ -25,6 +25,40 @@ pub enum Relation {
     Far,
 }
 
+/// What a key stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyKind {
+    Task,
+    /// From `records.family`.
+    NamedFamily,
+    Kin(Relation),
+}
+
+impl KeyKind {
+    pub fn of(key: &TaskKey) -> Self {
+        match KinFamily::of(key.as_str()) {
+            Some(family) => Self::Kin(family.relation),
+            None if key.system() == System::Family => Self::NamedFamily,
+            None => Self::Task,
+        }
+    }
+
+    pub fn is_kin(self) -> bool {
+        matches!(self, Self::Kin(_))
+    }
+}
+
+impl TaskKey {
+    /// The system that runs the jobs which are filed under this key. A family's name says which that is.
+    pub fn system_of_jobs(&self) -> Option<System> {
+        match KeyKind::of(self) {
+            KeyKind::Task => Some(self.system()),
+            KeyKind::NamedFamily => self.task().split_once('/')?.0.parse().ok(),
+            KeyKind::Kin(_) => KinFamily::of(self.as_str()).map(|family| family.system),
+        }
+    }
+}
+
 /// A family of kin, as its key describes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KinFamily<'k> {
@@ -66,11 +100,6 @@ impl<'k> KinFamily<'k> {
         let relation = if self.relation == Relation::Near { "near" } else { "far" };
         TaskKey::new(System::Family, &[relation, self.system.into(), self.pattern].join("/"))
     }
-}
-
-/// Whether `system/task` is the key of a family of kin.
-pub fn is_kin(key: &str) -> bool {
-    KinFamily::of(key).is_some()
 }
 
 /// The families of a task's kin, nearest first.

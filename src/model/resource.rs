@@ -4,6 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use strum::{EnumIter, IntoStaticStr};
 
+use super::amounts::{ReadingKind, ReadingKinds, SpaceAmounts};
 use super::sample::{Mark, Outcome, Sample};
 use super::sizes::{Requested, Sizes, Space};
 
@@ -15,6 +16,8 @@ pub enum Resource {
     Cores,
     Memory,
     Disk,
+    /// It is advised on, and never edited. Most jobs have none: ask [`Requested::resources`].
+    Gpus,
 }
 
 /// Every amount is in `unit`.
@@ -24,17 +27,9 @@ pub struct Entry {
     pub unit: &'static str,
     /// The outcome of a job that was stopped at its limit.
     pub kill: Option<Outcome>,
-    pub used: fn(&Sample) -> Option<f64>,
-    /// The figure that the kill looks at.
-    pub enforced: fn(&Sample) -> Option<f64>,
-    /// What the last run was allowed, where the record says.
-    pub granted: fn(&Sample) -> Option<f64>,
-    /// The most that an earlier run was granted and stopped at.
-    pub lost_at: fn(&Sample) -> Option<f64>,
-    pub requested: fn(&Sample) -> Option<f64>,
-    /// Whether the job ran, or first ran, with an amount that jobsizer advised.
-    pub is_tuned: fn(&Sample) -> bool,
-    /// The same request, in an update.
+    /// Shows that a job ran under a value of jobsizer's, even where the value is not known.
+    pub tuned_mark: Option<Mark>,
+    /// What jobs ask for, in an update.
     pub stated_request: fn(&Requested) -> Option<u32>,
     /// The advice, for a resource that is sized as a [`Space`].
     pub space: fn(&Sizes) -> Option<&Space>,
@@ -44,12 +39,7 @@ const WALL_TIME: Entry = Entry {
     noun: "wall time",
     unit: "min",
     kill: Some(Outcome::TimeKilled),
-    used: wall_minutes,
-    enforced: wall_minutes,
-    granted: |_| None,
-    lost_at: |_| None,
-    requested: |job| job.requested_wall_min.get(),
-    is_tuned: |job| job.advised_wall_min.get().is_some(),
+    tuned_mark: None,
     stated_request: |requested| requested.wall_minutes,
     space: |_| None,
 };
@@ -58,12 +48,7 @@ const CORES: Entry = Entry {
     noun: "cores",
     unit: "cores",
     kill: None,
-    used: Sample::cores_burnt,
-    enforced: Sample::cores_burnt,
-    granted: |job| job.cores.get().map(f64::from),
-    lost_at: |_| None,
-    requested: |job| job.requested_cores.get().map(f64::from),
-    is_tuned: |_| false,
+    tuned_mark: None,
     stated_request: |requested| requested.cores.map(u32::from),
     space: |_| None,
 };
@@ -72,12 +57,7 @@ const MEMORY: Entry = Entry {
     noun: "memory",
     unit: "MB",
     kill: Some(Outcome::MemoryKilled),
-    used: |job| job.used_mb.get(),
-    enforced: |job| job.enforced_mb.get(),
-    granted: |job| job.granted_mb.get(),
-    lost_at: |job| job.lost_at_mb.get(),
-    requested: |job| job.requested_mb.get(),
-    is_tuned: |job| job.has(Mark::MemoryTuned),
+    tuned_mark: Some(Mark::MemoryTuned),
     stated_request: |requested| requested.memory_mb,
     space: |sizes| sizes.memory.as_ref(),
 };
@@ -86,19 +66,19 @@ const DISK: Entry = Entry {
     noun: "disk",
     unit: "MB",
     kill: Some(Outcome::DiskKilled),
-    used: |job| job.disk_used_mb.get(),
-    enforced: |job| job.disk_used_mb.get(),
-    granted: |job| job.disk_granted_mb.get(),
-    lost_at: |job| job.disk_lost_at_mb.get(),
-    requested: |job| job.disk_requested_mb.get(),
-    is_tuned: |job| job.has(Mark::DiskTuned),
+    tuned_mark: Some(Mark::DiskTuned),
     stated_request: |requested| requested.disk_mb,
     space: |sizes| sizes.disk.as_ref(),
 };
 
-fn wall_minutes(job: &Sample) -> Option<f64> {
-    job.wall_s.get().map(|wall_s| wall_s / 60.0)
-}
+const GPUS: Entry = Entry {
+    noun: "GPUs",
+    unit: "GPUs",
+    kill: None,
+    tuned_mark: None,
+    stated_request: |requested| requested.gpus.map(u32::from),
+    space: |_| None,
+};
 
 impl Resource {
     /// Those that are sized as a [`Space`].
@@ -111,6 +91,56 @@ impl Resource {
             Self::Cores => &CORES,
             Self::Memory => &MEMORY,
             Self::Disk => &DISK,
+            Self::Gpus => &GPUS,
+        }
+    }
+
+    /// A job's amounts of this resource, in its unit. [`Sample`] has a method for each.
+    #[inline(always)]
+    pub(super) fn amounts_of(self, job: &Sample) -> SpaceAmounts<Option<f64>> {
+        let (time, cores) = (&job.amounts.time, &job.amounts.cores);
+        let of_space = |space: &SpaceAmounts| SpaceAmounts {
+            used: space.used.get(),
+            enforced: space.enforced.get(),
+            requested: space.requested.get(),
+            tuned: space.tuned.get(),
+            granted: space.granted.get(),
+            provisioned: space.provisioned.get(),
+            lost_at: space.lost_at.get(),
+        };
+        match self {
+            Self::WallTime => SpaceAmounts {
+                used: job.wall_s().map(|wall_s| wall_s / 60.0),
+                requested: time.requested_min.get(),
+                tuned: time.tuned_min.get(),
+                ..SpaceAmounts::default()
+            },
+            Self::Cores => SpaceAmounts {
+                used: job.cores_burnt(),
+                requested: cores.requested.get(),
+                tuned: cores.tuned.get(),
+                granted: cores.granted.get(),
+                provisioned: cores.provisioned.get(),
+                ..SpaceAmounts::default()
+            },
+            Self::Memory => of_space(&job.amounts.memory),
+            Self::Disk => of_space(&job.amounts.disk),
+            Self::Gpus => SpaceAmounts {
+                // A highest value does not say how much of the time was used.
+                used: job.amounts.gpus.busy.get().filter(|_| job.readings.gpus_busy == ReadingKind::Peak),
+                requested: job.amounts.gpus.requested.get(),
+                granted: job.amounts.gpus.granted.get(),
+                ..SpaceAmounts::default()
+            },
+        }
+    }
+
+    #[inline]
+    pub(super) fn reading_of(self, kinds: &ReadingKinds) -> ReadingKind {
+        match self {
+            Self::WallTime | Self::Cores | Self::Gpus => ReadingKind::Peak,
+            Self::Memory => kinds.memory,
+            Self::Disk => kinds.disk,
         }
     }
 
@@ -121,11 +151,11 @@ impl Resource {
 
 /// One value for each resource.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct PerResource<T>([T; 4]);
+pub struct PerResource<T>([T; 5]);
 
 impl<T> PerResource<T> {
     pub fn from_fn(value_of: impl FnMut(Resource) -> T) -> Self {
-        Self([Resource::WallTime, Resource::Cores, Resource::Memory, Resource::Disk].map(value_of))
+        Self([Resource::WallTime, Resource::Cores, Resource::Memory, Resource::Disk, Resource::Gpus].map(value_of))
     }
 }
 

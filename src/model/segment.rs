@@ -20,6 +20,16 @@ pub struct Segment {
     pub sizes: Sizes,
 }
 
+impl Segment {
+    pub fn shares_jobs_with(&self, other: &Self) -> bool {
+        let shares_sizes = match (self.input_size, other.input_size) {
+            (Some(own), Some(its)) => own.above < its.typical_size() && its.above < own.typical_size(),
+            (own, its) => own == its,
+        };
+        shares_sizes && self.requested == other.requested
+    }
+}
+
 /// The sizes over `above`, and up to `up_to` inclusive. The first range also holds a size of 0.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InputRange {
@@ -28,6 +38,11 @@ pub struct InputRange {
 }
 
 impl InputRange {
+    /// A size that it holds.
+    pub fn typical_size(&self) -> f64 {
+        self.up_to.unwrap_or(f64::MAX)
+    }
+
     pub fn contains(&self, size: f64) -> bool {
         (size > self.above || self.above == 0.0) && self.up_to.is_none_or(|up_to| size <= up_to)
     }

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
+use super::launcher::{BEFORE_SCRIPT, Launcher};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[derive(Display, EnumIter, EnumString, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
@@ -21,12 +23,19 @@ pub enum System {
     Family,
     Slurm,
     Nextflow,
+    /// PBS Pro, OpenPBS or Torque.
+    Pbs,
 }
 
 impl System {
     /// Whether the system ends a job that outgrows its memory and never gives it more, so that no ladder can be climbed.
     pub fn is_kill_final(self) -> bool {
-        matches!(self, Self::Wmagent | Self::Crab | Self::Dirac | Self::Slurm)
+        matches!(self, Self::Wmagent | Self::Crab | Self::Dirac | Self::Slurm | Self::Pbs)
+    }
+
+    /// Whether the time that a job's owner states is one at which the system always kills it.
+    pub fn has_time_limit(self) -> bool {
+        matches!(self, Self::Crab | Self::Slurm | Self::Nextflow | Self::Pbs)
     }
 }
 
@@ -52,8 +61,17 @@ impl TaskKey {
         self.parts().1
     }
 
+    /// `htcondor/ann/-/python3` for `htcondor/ann/-/python3 fit.py`. Controls and overrides on it hold for each script.
+    pub fn without_script(&self) -> Option<Self> {
+        let (launcher, script) = self.task().rsplit('/').next()?.split_once(BEFORE_SCRIPT)?;
+        let name = &self.0[..self.0.len() - script.len() - BEFORE_SCRIPT.len_utf8()];
+        (self.system() == System::Htcondor && Launcher::named(launcher).is_some()).then(|| Self(name.into()))
+    }
+
     fn parts(&self) -> (&str, &str) {
-        self.0.split_once('/').expect("a key holds a slash")
+        // A system's name is too short for a vector search to pay.
+        let slash = self.0.bytes().position(|byte| byte == b'/').expect("a key holds a slash");
+        (&self.0[..slash], &self.0[slash + 1..])
     }
 }
 

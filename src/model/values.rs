@@ -21,6 +21,7 @@ impl Measure {
         if value > 0.0 && value.is_finite() { Self(NonZeroU32::new(value.to_bits())) } else { Self::MISSING }
     }
 
+    #[inline]
     pub fn get(self) -> Option<f64> {
         self.0.map(|bits| f32::from_bits(bits.get()).into())
     }

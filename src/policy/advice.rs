@@ -1,50 +1,39 @@
 //! What a policy returns: for each resource a value or the reason for none.
 
-use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
+use strum::IntoEnumIterator;
 
 use super::Task;
-use crate::model::resource::Resource;
+use crate::model::abstention::Abstention;
+use crate::model::resource::{PerResource, Resource};
 use crate::model::segment::Segment;
-use crate::model::sizes::{Cores, Requested, Sizes, Space, WallTime};
+use crate::model::sizes::{Cores, Gpus, Requested, Sizes, Space, WallTime};
 use crate::window::watermark::AwaitedWatermark;
-
-/// Why a part of the advice is null. The names are metric labels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Abstention {
-    TooFewJobs,
-    Unsettled,
-    TailUnknown,
-    TooLong,
-    AutomaticSplitting,
-    NotParallel,
-    NotInPolicy,
-    Excluded,
-    KinDisagree,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Part<T> {
     pub value: Result<T, Abstention>,
+    /// For memory or disk that has a ladder and no single request.
+    pub why_no_request: Option<Abstention>,
     pub reason: String,
 }
 
 impl<T> Part<T> {
     pub fn given(value: T, reason: impl Into<String>) -> Self {
-        Self { value: Ok(value), reason: reason.into() }
+        Self { value: Ok(value), why_no_request: None, reason: reason.into() }
     }
 
     pub fn withheld(why: Abstention, reason: impl Into<String>) -> Self {
-        Self { value: Err(why), reason: reason.into() }
+        Self { value: Err(why), why_no_request: None, reason: reason.into() }
     }
 
     pub(super) fn too_few(found: usize, needed: usize, what: &str) -> Self {
+        let what = if found == 1 { what.replacen("successes", "success", 1) } else { what.to_owned() };
         Self::withheld(Abstention::TooFewJobs, format!("too few jobs: {found} {what}, {needed} needed"))
     }
 
     /// Whether more jobs would give a value.
     pub(super) fn lacks_jobs(&self) -> bool {
-        matches!(self.value, Err(Abstention::TooFewJobs | Abstention::Unsettled))
+        self.value.as_ref().is_err_and(|why| why.is_lack_of_jobs())
     }
 
     fn verdict(&self) -> (Option<Abstention>, &str) {
@@ -59,6 +48,8 @@ pub struct Parts {
     pub cores: Part<Cores>,
     pub memory: Part<Space>,
     pub disk: Part<Space>,
+    /// `None` for jobs that ask for no GPU.
+    pub gpus: Option<Part<Gpus>>,
 }
 
 impl Parts {
@@ -68,6 +59,7 @@ impl Parts {
             cores: Part::withheld(why, reason),
             memory: Part::withheld(why, reason),
             disk: Part::withheld(why, reason),
+            gpus: None,
         }
     }
 
@@ -77,6 +69,7 @@ impl Parts {
             Resource::Cores => self.cores = Part::withheld(why, reason),
             Resource::Memory => self.memory = Part::withheld(why, reason),
             Resource::Disk => self.disk = Part::withheld(why, reason),
+            Resource::Gpus => self.gpus = Some(Part::withheld(why, reason)),
         }
     }
 
@@ -86,6 +79,12 @@ impl Parts {
             cores: self.cores.value.ok(),
             memory: self.memory.value.clone().ok(),
             disk: self.disk.value.clone().ok(),
+            gpus: self.gpus.as_ref().and_then(|gpus| gpus.value.ok()),
+            withheld: PerResource::from_fn(|resource| match resource {
+                Resource::Memory => self.verdict(resource).0.or(self.memory.why_no_request),
+                Resource::Disk => self.verdict(resource).0.or(self.disk.why_no_request),
+                _ => self.verdict(resource).0,
+            }),
         }
     }
 
@@ -103,6 +102,7 @@ impl Parts {
             Resource::Cores => self.cores.verdict(),
             Resource::Memory => self.memory.verdict(),
             Resource::Disk => self.disk.verdict(),
+            Resource::Gpus => self.gpus.as_ref().map_or((None, ""), Part::verdict),
         }
     }
 }
@@ -114,7 +114,11 @@ pub struct Advice {
     pub at_cores: Option<u16>,
     pub parts: Parts,
     pub segments: Vec<Segment>,
+    /// The most that any job has shown that it needs, whatever it asked for. A family has none.
+    pub largest_needs: PerResource<Option<u32>>,
     pub warnings: Vec<String>,
+    /// Those of `warnings` that are about idle GPUs.
+    pub gpu_warnings: Vec<String>,
     /// The advice may change without any new record when one of these is reached.
     pub awaited: Vec<AwaitedWatermark>,
 }
@@ -122,12 +126,23 @@ pub struct Advice {
 impl Advice {
     pub(super) fn of(task: &Task, parts: Parts) -> Self {
         let Task { requested, at_cores, .. } = *task;
-        Self { requested, at_cores, parts, segments: Vec::new(), warnings: Vec::new(), awaited: Vec::new() }
+        Self {
+            requested,
+            at_cores,
+            parts,
+            segments: Vec::new(),
+            largest_needs: PerResource::default(),
+            warnings: Vec::new(),
+            gpu_warnings: Vec::new(),
+            awaited: Vec::new(),
+        }
     }
 
     pub fn withhold_all(&mut self, why: Abstention, reason: &str) {
         self.parts = Parts::withheld(why, reason);
+        self.parts.gpus = self.requested.gpus.map(|_| Part::withheld(why, reason));
         self.segments.clear();
         self.warnings.clear();
+        self.gpu_warnings.clear();
     }
 }

@@ -2,15 +2,19 @@
 //!
 //! | Job | Says |
 //! |---|---|
-//! | Succeeded | An exact value |
+//! | Succeeded, with a peak | An exact value |
+//! | Succeeded, with a sample that may have missed the peak | A likely value, and at least that |
+//! | Has a figure that its limit capped | Only that no less is known to be enough |
+//! | Ended badly under our value, and did not fail as submitted | More than that value |
 //! | Running | At least its age, and its memory and disk so far |
-//! | Killed, held or evicted at a limit | More than it was granted |
+//! | Killed, held or evicted at a limit | More than its slot had |
 //! | Failed or held for any other reason | At least what it had used |
 //! | Stuck | Nothing |
 
 use std::cell::LazyCell;
 
 use super::steps::quantile_of;
+use crate::model::amounts::ReadingKind;
 use crate::model::resource::Resource;
 use crate::model::sample::{Mark, Outcome, Sample};
 use crate::window::Jobs;
@@ -20,10 +24,14 @@ use crate::window::Jobs;
 const STUCK_SHARE: f64 = 0.1;
 /// A job that was stopped needed more than it had. This is the one step up from there.
 pub const KILL_RAISE: f64 = 1.5;
+/// HTCondor's default step.
+const SLOT_STEP_MB: f64 = 128.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Claim {
     Exactly,
+    /// A success whose reading may have missed the peak. It can start a ladder, where a wrong guess costs one start.
+    Likely,
     AtLeast,
     /// The job was stopped when it reached the amount.
     MoreThan,
@@ -31,7 +39,7 @@ pub enum Claim {
 
 /// Which part of the window a job is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum WindowPart {
     Reserve,
     Ended,
     Silent,
@@ -45,7 +53,7 @@ pub struct Evidence<'j> {
     pub amount: f64,
     /// What the job's own amount was multiplied by, to restate it for other cores or another input.
     pub factor: f64,
-    pub standing: Standing,
+    pub part: WindowPart,
     /// For when and how it ran. Its amounts are not to be read again.
     pub job: &'j Sample,
 }
@@ -55,32 +63,36 @@ impl Evidence<'_> {
         self.claim == Claim::Exactly
     }
 
+    pub fn is_of_success(&self) -> bool {
+        matches!(self.claim, Claim::Exactly | Claim::Likely)
+    }
+
     pub fn scaled(self, factor: f64) -> Self {
         Self { amount: self.amount * factor, factor: self.factor * factor, ..self }
     }
 
     /// The same, where it may raise an estimate and must not lower one.
     pub fn as_lower_bound(self) -> Self {
-        if self.is_exact() { Self { claim: Claim::AtLeast, ..self } } else { self }
+        if self.is_of_success() { Self { claim: Claim::AtLeast, ..self } } else { self }
     }
 }
 
 /// The reserve comes first, then the jobs that have ended in their order, then those that have not.
 pub fn gather<'j>(jobs: &'j Jobs, resource: Resource, stuck: &StuckTest) -> Vec<Evidence<'j>> {
     let lists = [
-        (Standing::Reserve, &jobs.reserve),
-        (Standing::Ended, &jobs.finished),
-        (Standing::Silent, &jobs.silent),
-        (Standing::Running, &jobs.running),
+        (WindowPart::Reserve, &jobs.reserve),
+        (WindowPart::Ended, &jobs.finished),
+        (WindowPart::Silent, &jobs.silent),
+        (WindowPart::Running, &jobs.running),
     ];
-    let largest_success = LazyCell::new(|| jobs.successes().filter_map(resource.entry().enforced).reduce(f64::max));
+    let largest_success = LazyCell::new(|| jobs.successes().filter_map(|job| job.enforced(resource)).reduce(f64::max));
     let mut evidence = Vec::new();
-    for (standing, list) in lists {
+    for (part, list) in lists {
         for job in list {
-            let said = match (resource, standing) {
+            let said = match (resource, part) {
                 _ if stuck.is_stuck(job) => None,
                 // A snapshot that is up to date shows that its job is still running now.
-                (Resource::WallTime, Standing::Running) => {
+                (Resource::WallTime, WindowPart::Running) => {
                     Some((Claim::AtLeast, f64::from(jobs.clock_s - job.start_s) / 60.0))
                 }
                 _ if resource.has_killed(job) => {
@@ -88,7 +100,7 @@ pub fn gather<'j>(jobs: &'j Jobs, resource: Resource, stuck: &StuckTest) -> Vec<
                 }
                 _ => claim_of(job, resource),
             };
-            evidence.extend(said.map(|(claim, amount)| Evidence { claim, amount, factor: 1.0, standing, job }));
+            evidence.extend(said.map(|(claim, amount)| Evidence { claim, amount, factor: 1.0, part, job }));
         }
     }
     evidence
@@ -96,9 +108,8 @@ pub fn gather<'j>(jobs: &'j Jobs, resource: Resource, stuck: &StuckTest) -> Vec<
 
 /// The amount at which a job was stopped.
 fn limit_met(job: &Sample, resource: Resource, largest_success: impl Fn() -> Option<f64>) -> Option<f64> {
-    let entry = resource.entry();
-    let reached = (entry.enforced)(job);
-    match ((entry.granted)(job), reached) {
+    let reached = job.enforced(resource);
+    match (limit_of(job, resource), reached) {
         // A limit is checked now and then, so a job may have got past even the next step up.
         (Some(granted), _) => Some(granted.max(reached.unwrap_or(0.0) / KILL_RAISE)),
         (None, Some(minutes)) if resource == Resource::WallTime => Some(minutes),
@@ -107,19 +118,37 @@ fn limit_met(job: &Sample, resource: Resource, largest_success: impl Fn() -> Opt
     }
 }
 
+/// Slots are cut in steps, and a job is stopped at the size of its slot: one that asks for 50 MB has 128. A far
+/// larger slot is an old claim. There the job may as well have been stopped by a policy on its request, unless it
+/// was seen to use more.
+fn limit_of(job: &Sample, resource: Resource) -> Option<f64> {
+    let (granted, provisioned) = (job.granted(resource), job.provisioned(resource));
+    let Some((granted, provisioned)) = granted.zip(provisioned) else { return granted.or(provisioned) };
+    let is_cut_for_it = provisioned <= granted + SLOT_STEP_MB;
+    let has_outlived_its_request = job.enforced(resource).is_some_and(|reached| reached > KILL_RAISE * granted);
+    Some(if is_cut_for_it || has_outlived_its_request { granted.max(provisioned) } else { granted })
+}
+
+/// The amount that an earlier run proved too small. A job that failed again as submitted proved nothing.
+pub fn lost_at(job: &Sample, resource: Resource) -> Option<f64> {
+    let has_failed_both_ways = job.has(Mark::RerunAsSubmitted) && job.outcome == Outcome::Failed;
+    job.lost_at(resource).filter(|_| !has_failed_both_ways)
+}
+
 /// What a job says that was not stopped for this resource.
 #[inline]
 fn claim_of(job: &Sample, resource: Resource) -> Option<(Claim, f64)> {
-    let entry = resource.entry();
-    let (reached, lost_at) = ((entry.enforced)(job), (entry.lost_at)(job));
-    let is_whole = job.succeeded() && !(resource == Resource::Memory && job.has(Mark::MemoryIsNoPeak));
-    match (reached, lost_at) {
-        (Some(reached), _) if lost_at < Some(reached) => {
-            Some((if is_whole { Claim::Exactly } else { Claim::AtLeast }, reached))
-        }
-        // The last run's samples missed the peak that stopped an earlier one.
-        (_, Some(lost_at)) => Some((Claim::MoreThan, lost_at)),
-        _ => None,
+    let claim = match job.reading(resource) {
+        ReadingKind::Peak if job.succeeded() => Some(Claim::Exactly),
+        ReadingKind::Sampled if job.succeeded() => Some(Claim::Likely),
+        ReadingKind::Peak | ReadingKind::Sampled | ReadingKind::Capped => Some(Claim::AtLeast),
+        ReadingKind::NotMeasured => None,
+    };
+    let of_last_run = claim.zip(job.enforced(resource));
+    match lost_at(job, resource) {
+        // The last run's readings do not show what stopped an earlier one.
+        Some(lost_at) if of_last_run.is_none_or(|(_, reached)| reached <= lost_at) => Some((Claim::MoreThan, lost_at)),
+        _ => of_last_run,
     }
 }
 
@@ -139,7 +168,7 @@ impl StuckTest {
         let idlest_tenth = quantile_of(jobs.successes().filter_map(Sample::cores_burnt), 100);
         Self {
             max_cores_burnt: idlest_tenth.map(|cores| STUCK_SHARE * cores),
-            longest_success_s: jobs.successes().filter_map(|job| job.wall_s.get()).fold(0.0, f64::max),
+            longest_success_s: jobs.successes().filter_map(|job| job.wall_s()).fold(0.0, f64::max),
         }
     }
 
@@ -148,9 +177,12 @@ impl StuckTest {
         let is_overdue = match job.outcome {
             Outcome::TimeKilled => true,
             // A job's CPU time is reported late, and one that fails early has had no chance to use any.
-            Outcome::Running | Outcome::Failed => job.wall_s.get() > Some(self.longest_success_s),
+            Outcome::Running | Outcome::Failed => job.wall_s() > Some(self.longest_success_s),
             Outcome::Succeeded | Outcome::MemoryKilled | Outcome::DiskKilled => false,
         };
-        is_overdue && job.cores_burnt().is_some_and(|cores| Some(cores) < self.max_cores_burnt)
+        // A job that works on a GPU may need next to no CPU.
+        is_overdue
+            && job.requested_gpus().is_none()
+            && job.cores_burnt().is_some_and(|cores| Some(cores) < self.max_cores_burnt)
     }
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
+use super::steps::quantile_by;
 use crate::model::resource::Resource;
 use crate::model::rounding::ceil_u32;
 use crate::model::sample::{Mark, Outcome, Sample};
@@ -17,27 +18,34 @@ const RECENT_JOBS: usize = 100;
 /// A request is in common use if this many of the recent jobs made it.
 const MIN_RECENT_JOBS_IN_COMMON_USE: usize = RECENT_JOBS / 4;
 
-/// What a job asked for. The order of the fields makes the one with less memory the smaller.
+/// What a job asked for. The order of the fields makes the one with fewer GPUs, and then less memory, the smaller.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Request {
+pub struct SubmittedRequest {
+    gpus: Count,
     memory_mb: Measure,
     wall_min: Measure,
     cores: Count,
 }
 
-impl Request {
+impl SubmittedRequest {
     #[inline]
     pub fn of(job: &Sample) -> Self {
-        Self { memory_mb: job.requested_mb, wall_min: job.requested_wall_min, cores: job.requested_cores }
+        Self {
+            gpus: Count::rounded_up(job.amounts.gpus.requested.get()),
+            memory_mb: job.amounts.memory.requested,
+            wall_min: job.amounts.time.requested_min,
+            cores: Count::rounded_up(job.amounts.cores.requested.get()),
+        }
     }
 
-    /// In every resource that both of them state.
+    /// In every resource that both of them state. Jobs with another number of GPUs, or none, are of another kind.
     #[inline]
     pub fn is_at_least(&self, other: &Self) -> bool {
         fn is_no_less<T: PartialOrd>(own: Option<T>, other: Option<T>) -> bool {
             own.is_none() || own >= other
         }
-        is_no_less(self.memory_mb.get(), other.memory_mb.get())
+        self.gpus == other.gpus
+            && is_no_less(self.memory_mb.get(), other.memory_mb.get())
             && is_no_less(self.wall_min.get(), other.wall_min.get())
             && is_no_less(self.cores.get(), other.cores.get())
     }
@@ -51,14 +59,14 @@ pub enum Membership {
     AskedForMore,
     /// Jobs like it are given the class's advice, so it may raise that advice, and never lower it.
     AskedForLess,
-    /// It asked for more of one thing and less of another.
+    /// It asked for more of one thing and less of another, or for another number of GPUs.
     Unrelated,
 }
 
 /// The requests that have enough evidence of their own. There is always one.
 pub struct Classes {
     /// The first is the one that the top-level fields of an update are for.
-    requests: Vec<Request>,
+    requests: Vec<SubmittedRequest>,
     /// Hardly two jobs ask for the same, so the one class stands for all that ask for as much.
     is_scattered: bool,
 }
@@ -75,7 +83,8 @@ impl Classes {
     pub fn of(jobs: &Jobs, min_jobs: usize) -> Self {
         let uses = uses(jobs);
         let num_jobs: usize = uses.values().map(|used| used.num_jobs).sum();
-        let mut enough: Vec<(Request, Use)> = uses.into_iter().filter(|(_, used)| used.num_jobs >= min_jobs).collect();
+        let mut enough: Vec<(SubmittedRequest, Use)> =
+            uses.into_iter().filter(|(_, used)| used.num_jobs >= min_jobs).collect();
         let num_in_classes: usize = enough.iter().map(|(_, used)| used.num_jobs).sum();
         if 2 * num_in_classes <= num_jobs {
             return Self { requests: vec![request_that_enough_jobs_reach(jobs, min_jobs)], is_scattered: true };
@@ -86,18 +95,18 @@ impl Classes {
         // more, so they are for the smallest request in common use.
         let common = enough.iter().filter(|(_, used)| used.num_recent >= MIN_RECENT_JOBS_IN_COMMON_USE);
         let first = common.map(|(request, _)| *request).min().unwrap_or(enough[0].0);
-        let mut requests: Vec<Request> = enough.into_iter().map(|(request, _)| request).collect();
+        let mut requests: Vec<SubmittedRequest> = enough.into_iter().map(|(request, _)| request).collect();
         requests.sort_unstable_by_key(|request| (*request != first, *request));
         Self { requests, is_scattered: false }
     }
 
-    pub fn requests(&self) -> &[Request] {
+    pub fn requests(&self) -> &[SubmittedRequest] {
         &self.requests
     }
 
     #[inline]
-    pub fn membership(&self, job: &Sample, class: &Request) -> Membership {
-        let request = Request::of(job);
+    pub fn membership(&self, job: &Sample, class: &SubmittedRequest) -> Membership {
+        let request = SubmittedRequest::of(job);
         if request == *class {
             Membership::Own
         } else if request.is_at_least(class) {
@@ -113,16 +122,24 @@ impl Classes {
 
     /// A class as an update states it. Disk requests often follow the input, so they make no
     /// classes: the one given is what four in five of the class's jobs stay within.
-    pub fn stated(&self, class: &Request, jobs: &Jobs, min_jobs: usize) -> Requested {
+    pub fn stated(&self, class: &SubmittedRequest, jobs: &Jobs, min_jobs: usize) -> Requested {
         let own = jobs.finished.iter().filter(|job| self.membership(job, class) == Membership::Own);
-        let disk_mb = amount_that_enough_reach(own, Resource::Disk, min_jobs);
+        let disk_mb = amount_that_enough_reach(own.clone(), Resource::Disk, min_jobs);
         Requested {
             wall_minutes: class.wall_min.get().map(ceil_u32),
             cores: class.cores.get(),
             memory_mb: class.memory_mb.get().map(ceil_u32),
             disk_mb: disk_mb.map(ceil_u32),
+            gpus: class.gpus.get(),
+            gpu_memory_mb: class.gpus.get().and_then(|_| usual_gpu_memory_mb(own)),
         }
     }
+}
+
+/// The median of the recent jobs, of which some may state none.
+fn usual_gpu_memory_mb<'j>(jobs: impl DoubleEndedIterator<Item = &'j Sample>) -> Option<u32> {
+    let mut stated: Vec<_> = jobs.rev().take(RECENT_JOBS).map(|job| Requested::of(job).gpu_memory_mb).collect();
+    quantile_by(&mut stated, 500, Ord::cmp)?
 }
 
 /// A quick failure shows nothing about a request, and a retry's may have been raised.
@@ -130,24 +147,29 @@ fn speaks_for_its_request(job: &Sample) -> bool {
     job.outcome != Outcome::Failed && !job.has(Mark::Retry)
 }
 
-fn uses(jobs: &Jobs) -> HashMap<Request, Use> {
-    let mut uses: HashMap<Request, Use> = HashMap::default();
+fn uses(jobs: &Jobs) -> HashMap<SubmittedRequest, Use> {
+    let mut uses: HashMap<SubmittedRequest, Use> = HashMap::default();
     let newest_first = jobs.finished.iter().rev().filter(|job| speaks_for_its_request(job));
     for (staleness, job) in newest_first.enumerate() {
-        let used = uses.entry(Request::of(job)).or_insert(Use { staleness, ..Use::default() });
+        let used = uses.entry(SubmittedRequest::of(job)).or_insert(Use { staleness, ..Use::default() });
         used.num_jobs += 1;
         used.num_recent += usize::from(staleness < RECENT_JOBS);
     }
     uses
 }
 
-fn request_that_enough_jobs_reach(jobs: &Jobs, min_jobs: usize) -> Request {
+fn request_that_enough_jobs_reach(jobs: &Jobs, min_jobs: usize) -> SubmittedRequest {
+    let all = jobs.finished.iter().chain(&jobs.running);
+    let mut gpu_counts: Vec<Count> = all.clone().map(|job| SubmittedRequest::of(job).gpus).collect();
+    let gpus = quantile_by(&mut gpu_counts, 500, Ord::cmp).unwrap_or_default();
+    let has_as_many_gpus = |job: &&Sample| job.requested_gpus() == gpus.get();
     let amount = |resource| {
-        let speaking = jobs.finished.iter().filter(|job| speaks_for_its_request(job));
+        let speaking = jobs.finished.iter().filter(has_as_many_gpus).filter(|job| speaks_for_its_request(job));
         amount_that_enough_reach(speaking, resource, min_jobs)
-            .or_else(|| amount_that_enough_reach(jobs.finished.iter().chain(&jobs.running), resource, usize::MAX))
+            .or_else(|| amount_that_enough_reach(all.clone().filter(has_as_many_gpus), resource, usize::MAX))
     };
-    Request {
+    SubmittedRequest {
+        gpus,
         memory_mb: amount(Resource::Memory).into(),
         wall_min: amount(Resource::WallTime).into(),
         cores: Count::rounded_up(amount(Resource::Cores)),
@@ -160,7 +182,7 @@ fn amount_that_enough_reach<'j>(
     resource: Resource,
     min_jobs: usize,
 ) -> Option<f64> {
-    let mut amounts: Vec<f64> = jobs.filter_map(resource.entry().requested).collect();
+    let mut amounts: Vec<f64> = jobs.filter_map(|job| job.requested(resource)).collect();
     if amounts.is_empty() {
         return None;
     }

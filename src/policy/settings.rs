@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr, VariantNames};
 use wildmatch::WildMatch;
 
+use crate::model::kin::{KinFamily, Relation};
 use crate::model::resource::Resource;
 use crate::model::task::{System, TaskKey};
 
@@ -41,6 +42,7 @@ pub struct PolicyConfig {
     pub max_memory_mb: Option<u32>,
     pub max_disk_mb: Option<u32>,
     pub memory_step_mb: u32,
+    pub max_overrun_share: f64,
     pub max_retry_share: f64,
     pub min_efficiency: f64,
     pub max_cores: u16,
@@ -65,6 +67,7 @@ impl Default for PolicyConfig {
             max_memory_mb: None,
             max_disk_mb: None,
             memory_step_mb: 50,
+            max_overrun_share: 0.01,
             max_retry_share: 0.08,
             min_efficiency: 0.7,
             max_cores: 15,
@@ -82,9 +85,21 @@ impl PolicyConfig {
         self.min_jobs.unwrap_or(own_minimum).max(1)
     }
 
+    /// The published rules have none.
+    pub fn overrun_aim(&self) -> Option<f64> {
+        (self.name == PolicyName::Auto).then_some(self.max_overrun_share)
+    }
+
     /// The most memory or disk that the pool can give.
     pub fn limit_mb(&self, resource: Resource) -> Option<u32> {
         if resource == Resource::Disk { self.max_disk_mb } else { self.max_memory_mb }
+    }
+
+    fn has_same_ladders(&self, other: &Self) -> bool {
+        let settings = |it: &Self| {
+            (it.name, it.needs(it.min_ladder_jobs), it.max_memory_mb, it.memory_step_mb, it.max_retry_share)
+        };
+        settings(self) == settings(other)
     }
 
     fn check(&self) -> Result<()> {
@@ -103,6 +118,10 @@ impl PolicyConfig {
             ensure!(value > 0, "{key} must be at least 1");
         }
         ensure!((0.0..=1.0).contains(&self.max_retry_share), "max_retry_share is a share, such as 0.08");
+        ensure!(
+            (0.0001..=0.25).contains(&self.max_overrun_share),
+            "max_overrun_share is a share from 0.0001 to 0.25, such as 0.01"
+        );
         ensure!(is_share(self.min_efficiency), "min_efficiency is a share, such as 0.7");
         ensure!(
             self.core_range.is_none_or(|(min, max)| 1 <= min && min <= max),
@@ -130,11 +149,41 @@ pub struct Policies {
 
 impl Policies {
     pub fn for_task(&self, key: &TaskKey) -> &PolicyConfig {
+        let interpreter = key.without_script();
+        let names = || [key].into_iter().chain(&interpreter).map(TaskKey::task);
         let matches = |entry: &&Override| {
             entry.system.is_none_or(|system| system == key.system())
-                && entry.task.as_ref().is_none_or(|pattern| pattern.matches(key.task()))
+                && entry.task.as_ref().is_none_or(|pattern| names().any(|name| pattern.matches(name)))
         };
         self.overrides.iter().find(matches).map_or(&self.pool, |entry| &entry.policy)
+    }
+
+    /// The policy of a family, and the patterns of the tasks whose own settings it was not sized by. A family of
+    /// kin takes an override that matches its pattern, such as `ann/*` for `ann/run-#`.
+    pub fn for_family(&self, key: &TaskKey) -> (&PolicyConfig, Vec<String>) {
+        let kin = KinFamily::of(key.as_str());
+        let config = self.for_task(&kin.map_or_else(|| key.clone(), |kin| kin.typical_member()));
+        let Some(system) = key.system_of_jobs() else { return (config, Vec::new()) };
+        let lends_all = kin.is_some_and(|kin| kin.relation == Relation::Near);
+        let differs = |other: &PolicyConfig| if lends_all { other != config } else { !other.has_same_ladders(config) };
+        let mut barred = Vec::new();
+        for entry in self.overrides.iter().filter(|entry| entry.system.is_none_or(|own| own == system)) {
+            let task = entry.task.as_ref().map_or_else(|| "*".into(), WildMatch::pattern);
+            let pattern = format!("{system}/{task}");
+            if differs(&entry.policy) && kin.is_none_or(|kin| kin.may_have_member_matching(&pattern)) {
+                barred.push(pattern);
+            }
+            // No task gets as far as the later overrides.
+            if task == "*" {
+                break;
+            }
+        }
+        (config, barred)
+    }
+
+    /// The most that any task's ladder may plan to lose.
+    pub fn highest_retry_share(&self) -> f64 {
+        self.overrides.iter().map(|entry| entry.policy.max_retry_share).fold(self.pool.max_retry_share, f64::max)
     }
 
     pub fn pool(&self) -> &PolicyConfig {

@@ -34,7 +34,7 @@ pub fn by_cores<'s>(
 ) -> BTreeMap<u16, Vec<f64>> {
     let mut groups: BTreeMap<u16, Vec<f64>> = BTreeMap::new();
     for sample in samples {
-        let cores = sample.cores.get().or(unstated_cores);
+        let cores = sample.cores().or(unstated_cores);
         if let Some((cores, value)) = cores.zip(measure(sample)) {
             groups.entry(cores).or_default().push(value);
         }
@@ -64,7 +64,7 @@ pub fn medians_by_cores(values: impl Iterator<Item = (u16, f64)>, min_jobs: usiz
 
 /// The median of the cores that jobs kept busy.
 pub fn median_cores_burnt<'s>(samples: impl Iterator<Item = &'s Sample>, min_jobs: usize) -> Vec<MedianOnCores> {
-    medians_by_cores(samples.filter_map(|sample| sample.cores.get().zip(sample.cores_burnt())), min_jobs)
+    medians_by_cores(samples.filter_map(|sample| sample.cores().zip(sample.cores_burnt())), min_jobs)
 }
 
 /// The median efficiency on each core count that has at least `min_jobs`, by rising cores.
@@ -76,7 +76,7 @@ pub fn efficiencies<'s>(samples: impl Iterator<Item = &'s Sample>, min_jobs: usi
 /// No advice is for less than about this, so differences below it change nothing.
 pub fn smallest_that_matters(resource: Resource) -> f64 {
     match resource {
-        Resource::WallTime | Resource::Cores => 1.0,
+        Resource::WallTime | Resource::Cores | Resource::Gpus => 1.0,
         Resource::Memory | Resource::Disk => 50.0,
     }
 }

@@ -1,6 +1,7 @@
 //! The attributes that sizing reads, and the table that finds them by name in any case.
 
 use strum::{EnumIter, FromRepr, IntoEnumIterator, IntoStaticStr};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Each variant is spelled as its source system spells it.
 #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
@@ -61,6 +62,8 @@ pub enum Attr {
     ProportionalSetSizeKb_RAW,
     ProportionalSetSizeKb,
     MemoryUsage,
+    ImageSize_RAW,
+    ImageSize,
     RequestCpus,
     RequestMemory_RAW,
     RequestMemory,
@@ -72,6 +75,16 @@ pub enum Attr {
     RequestDisk,
     DiskProvisioned,
     TransferInputSizeMB,
+    RequestGPUs,
+    GPUsProvisioned,
+    GPUsAverageUsage,
+    GPUsUsage,
+    GPUsMemoryUsage,
+    GPUsMinMemory,
+    ShouldTransferFiles,
+    TransferInFinished,
+    JobMaxRetries,
+    InteractiveJob,
     // CMS
     MaxWallTimeMins,
     MaxWallTimeMinsRun,
@@ -117,12 +130,26 @@ pub enum Attr {
     JobSizerOriginalOriginalMaxWallTimeMins,
     JobSizerOriginalEstimatedSingleCoreMins,
     JobSizerOriginalRequestDisk,
+    JobSizerOriginalTransformOnEvict,
+    JobSizerOriginalJobMaxRetries,
     JobSizerApplied,
+    JobSizerRevision,
+    JobSizerMinutes,
+    JobSizerMemory,
+    JobSizerDisk,
+    JobSizerClimbedTo,
+    JobSizerKilledAt,
+    JobSizerSecondTrials,
+    JobSizerKilledOnTrial,
+    NumJobCompletions,
     JobSizerRescuedMemory,
     JobSizerRescuedDisk,
     JobSizerRescuedTime,
     // Written by a job's owner
     JobSizerOptOut,
+    JobSizerRerunnable,
+    // Written by `feed`, in place of a job's arguments
+    JobSizerScript,
     // DIRAC
     JobID,
     JobGroup,
@@ -171,6 +198,10 @@ pub enum Attr {
     input_mb,
     group,
     cluster,
+    submit_time,
+    gpus,
+    gpu_busy,
+    peak_gpu_mem_mb,
     exit_code,
     // Its other names for an outcome
     #[strum(serialize = "success")]
@@ -203,6 +234,7 @@ pub enum Attr {
     jobsizer_slurm,
     jobsizer_nextflow,
     jobsizer_event_log,
+    jobsizer_pbs,
 }
 
 impl Attr {
@@ -252,11 +284,12 @@ pub struct Names {
     names: Vec<(String, u16)>,
     /// The first slot of each. Most attributes of a record are unwanted, and find none here.
     buckets: Box<[u16; NUM_BUCKETS]>,
+    revision: u64,
 }
 
 impl Default for Names {
     fn default() -> Self {
-        let mut names = Self { names: Vec::new(), buckets: Box::new([NO_SLOT; NUM_BUCKETS]) };
+        let mut names = Self { names: Vec::new(), buckets: Box::new([NO_SLOT; NUM_BUCKETS]), revision: 0 };
         for attr in Attr::iter() {
             assert_eq!(names.add(attr.name()), attr.into(), "attribute names are distinct");
         }
@@ -269,8 +302,14 @@ impl Names {
         self.find(name).unwrap_or_else(|| {
             let next = std::mem::replace(&mut self.buckets[bucket(name.as_bytes())], self.names.len() as u16);
             self.names.push((name.to_owned(), next));
+            self.revision = xxh3_64_with_seed(name.as_bytes(), self.revision);
             Slot(self.names.len() - 1)
         })
+    }
+
+    /// A hash of all the names, in their order.
+    pub fn revision(&self) -> u64 {
+        self.revision
     }
 
     #[inline(always)]

@@ -85,10 +85,15 @@ pub enum Dimension {
 impl Dimension {
     pub fn of(field: Attr) -> Option<Self> {
         match field {
-            Attr::peak_mem_mb | Attr::req_mem_mb | Attr::peak_disk_mb | Attr::req_disk_mb | Attr::input_mb => {
-                Some(Self::Size)
+            Attr::peak_mem_mb
+            | Attr::req_mem_mb
+            | Attr::peak_disk_mb
+            | Attr::req_disk_mb
+            | Attr::input_mb
+            | Attr::peak_gpu_mem_mb => Some(Self::Size),
+            Attr::wall_s | Attr::cpu_s | Attr::start_time | Attr::end_time | Attr::submit_time => {
+                Some(Self::Time { unit_s: 1.0 })
             }
-            Attr::wall_s | Attr::cpu_s | Attr::start_time | Attr::end_time => Some(Self::Time { unit_s: 1.0 }),
             Attr::req_wall_min => Some(Self::Time { unit_s: 60.0 }),
             _ => None,
         }

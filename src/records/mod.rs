@@ -2,12 +2,16 @@
 
 pub mod attr;
 mod draft;
+mod gpus;
+pub mod guard;
 mod kin_cache;
 mod mapping;
 mod observe;
 mod projection;
 pub mod reason;
 pub mod record;
+pub mod row;
+mod script;
 pub mod settings;
 pub mod sources;
 pub mod submission;
@@ -21,6 +25,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use self::attr::{Attr, Names, Slot};
+use self::guard::guarded;
 use self::kin_cache::KinCache;
 use self::mapping::Mapping;
 use self::reason::{Dropped, Fault, Rejection, Unused};
@@ -146,7 +151,8 @@ impl Reader {
 
     /// The attributes by which the configuration names a job ad's task and family.
     pub fn naming_attributes(&self) -> impl Iterator<Item = &str> {
-        let in_templates = self.family.iter().chain([&self.task]).flat_map(Template::slots);
+        let templates = self.family.iter().chain([&self.task]);
+        let in_templates = templates.flat_map(|template| template.slots().chain(template.script_slots()));
         in_templates.chain(self.mapping.source(Attr::task).map(|source| source.slot)).map(|slot| self.names.of(slot))
     }
 
@@ -163,15 +169,25 @@ impl Reader {
         self.parse_json(bytes, |record| self.read(record, now_s)).unwrap_or_else(Reading::from)
     }
 
+    /// A panic, in `then` too, is a rejection.
     pub fn parse_json<T>(&self, bytes: &[u8], then: impl FnOnce(&Record) -> T) -> Result<T, Rejection> {
+        guarded(|| self.parse_json_unguarded(bytes, then))?
+    }
+
+    /// As [`Reader::parse_json`], for a job ad in its long form.
+    pub fn parse_classad<T>(&self, bytes: &[u8], then: impl FnOnce(&Record) -> T) -> Result<T, Rejection> {
+        guarded(|| self.parse_classad_unguarded(bytes, then))?
+    }
+
+    fn parse_json_unguarded<T>(&self, bytes: &[u8], then: impl FnOnce(&Record) -> T) -> Result<T, Rejection> {
         let text = decode(bytes)?;
         json::parse(&text, &self.names, |record| {
             let Some(job) = self.may_be_slurms(record).then(|| slurm::json::job(&text)).flatten() else {
                 return Ok(then(record));
             };
-            let converted = job.convert()?.to_json();
+            let converted = job.convert()?;
             let mut record = record.clone();
-            record.set(Attr::jobsizer_slurm.into(), Value::Json(&converted));
+            record.set(Attr::jobsizer_slurm.into(), Value::Job(&converted));
             Ok(then(&record))
         })?
     }
@@ -184,9 +200,10 @@ impl Reader {
             && !record.has(Attr::jobsizer_slurm)
     }
 
-    pub fn parse_classad<T>(&self, bytes: &[u8], then: impl FnOnce(&Record) -> T) -> Result<T, Rejection> {
+    fn parse_classad_unguarded<T>(&self, bytes: &[u8], then: impl FnOnce(&Record) -> T) -> Result<T, Rejection> {
         let text = decode(bytes)?;
         let mut record = Record::new(&self.names);
+        record.whole = Some(Value::ClassAd(&text));
         let mut assignments = text.lines().filter_map(classad::assignment).peekable();
         assignments.peek().ok_or_else(|| Rejection::new(Fault::Malformed, "no line of the form Name = value"))?;
         for (name, value) in assignments {
@@ -214,6 +231,9 @@ pub fn checked_key(system: System, task: &str) -> Result<TaskKey, Rejection> {
     let refuse = |problem: &str| Err(Rejection::of_field(Fault::BadName, "task", problem));
     if task.len() > MAX_NAME_BYTES {
         refuse(&format!("is longer than the limit of {MAX_NAME_BYTES} bytes"))
+    } else if task.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~')) {
+        // Nearly every name is plain ASCII, and a loop with no early exit looks at 16 bytes at a time.
+        Ok(TaskKey::new(system, task))
     } else if task.contains(char::is_control) {
         refuse("holds a control character")
     } else if task.contains(char::REPLACEMENT_CHARACTER) {

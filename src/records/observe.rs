@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::attr::Attr;
+use super::attr::{Attr, Slot};
 use super::draft::{self, Draft};
 use super::reason::{Fault, Rejection, Skip, Unused};
 use super::record::Record;
@@ -11,6 +11,7 @@ use super::sources::converted::{self, ConvertedJob};
 use super::sources::ending::Ending;
 use super::sources::{Source, dirac, generic, htcondor};
 use super::{Observation, Reader, Reading, checked_key};
+use crate::model::sample::Sample;
 use crate::model::task::{System, TaskKey};
 
 impl Reader {
@@ -37,10 +38,11 @@ impl Reader {
                 let own = record.text(self.mapping.slot(Attr::task)).map(Cow::into_owned);
                 (System::Generic, own.or_else(|| self.task.render_whole(record)))
             }
-            Source::Slurm | Source::Nextflow | Source::EventLog => {
-                let own = ConvertedJob::in_record(record)?.task;
+            Source::Slurm | Source::Pbs | Source::Nextflow | Source::EventLog => {
+                let own = ConvertedJob::in_record(record)?.task.clone();
                 let system = match source {
                     Source::Slurm => System::Slurm,
+                    Source::Pbs => System::Pbs,
                     Source::Nextflow => System::Nextflow,
                     _ => System::Htcondor,
                 };
@@ -50,11 +52,16 @@ impl Reader {
                 )
             }
             Source::Unknown => {
-                let detail = "not a job ad, a spider document, a DIRAC or Slurm job, or a generic record (task, job_id, end_time)";
+                let detail = "not a job ad, a spider document, a DIRAC or Slurm job, or a generic record (task, job_id, end_time); [records.attributes] maps other names";
                 return Err(Rejection::new(Fault::UnknownFormat, detail).into());
             }
         };
         Ok(checked_key(system, &name.ok_or_else(|| Rejection::missing("task"))?)?)
+    }
+
+    /// The attributes that `records.task` names a task by.
+    pub fn task_slots(&self) -> impl Iterator<Item = Slot> {
+        self.task.slots()
     }
 
     pub fn family_of(&self, record: &Record, system: System) -> Option<TaskKey> {
@@ -80,8 +87,8 @@ impl Reader {
                 (htcondor::draft(record, source, system, &self.time_requests)?, htcondor::REQUIRED)
             }
             Source::Dirac => (dirac::draft(record, order)?, dirac::REQUIRED),
-            Source::Slurm | Source::Nextflow | Source::EventLog => {
-                (ConvertedJob::in_record(record)?.into_draft(source)?, converted::REQUIRED)
+            Source::Slurm | Source::Pbs | Source::Nextflow | Source::EventLog => {
+                (ConvertedJob::in_record(record)?.into_owned().into_draft(source)?, converted::REQUIRED)
             }
             Source::Generic | Source::Unknown => (self.generic_draft(record)?, generic::REQUIRED),
         };
@@ -117,5 +124,17 @@ impl Reader {
             sample,
             dropped,
         })
+    }
+}
+
+impl Observation {
+    /// The job under its task, and under the family that `records.family` names.
+    pub fn own_filings(&self) -> impl Iterator<Item = (&TaskKey, Sample)> {
+        self.sample.filings(&self.key, self.family.as_ref(), &[])
+    }
+
+    /// The rest of its [filings](Self::filings).
+    pub fn kin_filings(&self) -> impl Iterator<Item = (&TaskKey, Sample)> {
+        self.sample.filings(&self.key, None, &self.kin).skip(1)
     }
 }

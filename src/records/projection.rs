@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use super::Reader;
-use super::attr::Slot;
+use super::attr::{Attr, Slot};
 use super::record::{Record, Value};
 use super::sources::htcondor;
-use super::sources::stop_cause::StopCause;
+use super::sources::stop_cause::{StopCause, removal_by_person};
 use super::syntax::classad::Literal;
-use super::template::file_name;
+use super::template::{Template, file_name};
 
 impl Reader {
     /// Reading the projection gives the same observation as reading the record.
@@ -19,19 +19,34 @@ impl Reader {
                 json.extend([if json.len() > 1 { "," } else { "" }, &quoted(name), ":", &value]);
             }
         }
+        let mut templates = self.task_template(record).into_iter().chain(&self.family);
+        if let Some(script) = templates.find_map(|template| template.script(record)) {
+            json.extend([",", &quoted(Attr::JobSizerScript.name()), ":", &quoted(&script)]);
+        }
         json + "}"
     }
 
+    /// A CMS job is named without one.
+    fn task_template(&self, record: &Record) -> Option<&Template> {
+        htcondor::cms_task(record).is_none().then_some(&self.task)
+    }
+
     fn projected<'a>(&self, record: &Record<'a>, slot: Slot, value: Value<'a>) -> Option<Cow<'a, str>> {
+        if slot == Attr::JobSizerScript.into() {
+            return None;
+        }
         if slot.attr().is_some_and(|attr| htcondor::REASONS.contains(&attr)) {
-            return Some(quoted(StopCause::named_in(&record.text(slot)?)?.plain_reason()?).into());
+            let reason = record.text(slot)?;
+            let plain = removal_by_person(&reason).or_else(|| StopCause::named_in(&reason)?.plain_reason());
+            return Some(quoted(plain?).into());
         }
         let is_read_for_itself = slot.attr().is_some()
             || self.mapping.slots().any(|mapped| mapped == slot)
-            || self.time_requests.iter().any(|request| request.holds(slot));
+            || self.time_requests.iter().any(|request| request.slots().contains(&slot));
         if !is_read_for_itself {
-            let task = std::iter::once(&self.task).filter(|_| htcondor::cms_task(record).is_none());
-            let mut users = task
+            let mut users = self
+                .task_template(record)
+                .into_iter()
                 .chain(&self.dirac_task)
                 .chain(&self.family)
                 .filter(|template| template.slots().any(|used| used == slot))
@@ -42,7 +57,10 @@ impl Reader {
             }
         }
         Some(match (value, value.literal()) {
+            // JSON has line ends only between its tokens, and a projection is one line.
+            (Value::Json(raw), _) if raw.contains('\n') => raw.lines().map(str::trim_ascii).collect::<String>().into(),
             (Value::Json(raw), _) => raw.into(),
+            (Value::Job(_), Literal::Expression(json)) => json,
             (_, Literal::Undefined) => "null".into(),
             (_, Literal::Bool(truth)) => truth.to_string().into(),
             (_, Literal::Number(text)) if serde_json::from_str::<serde_json::Number>(text).is_ok() => text.into(),

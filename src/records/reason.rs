@@ -32,6 +32,8 @@ pub enum Fault {
     FromTheFuture,
     /// A value that could mean two things, such as an unknown outcome. A command that reads files stops at it.
     Ambiguous,
+    /// Reading it made jobsizer panic, which is a bug.
+    ReaderFailed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,4 +89,5 @@ pub enum Dropped {
     Benchmark,
     Disk,
     InputSize,
+    Gpus,
 }

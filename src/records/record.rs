@@ -4,24 +4,46 @@
 use std::borrow::Cow;
 
 use super::attr::{Names, Slot};
+use super::sources::converted::ConvertedJob;
 use super::syntax::classad::{self, Literal};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'a> {
     Json(&'a str),
     ClassAd(&'a str),
+    /// A table's cell. It means what a JSON string with this text would.
+    Cell(&'a str),
+    Job(&'a ConvertedJob),
 }
 
 impl<'a> Value<'a> {
+    /// In the notation of its record. A whole job has none.
+    pub fn as_written(self) -> &'a str {
+        match self {
+            Self::Json(text) | Self::ClassAd(text) | Self::Cell(text) => text,
+            Self::Job(_) => "",
+        }
+    }
+
     pub fn literal(self) -> Literal<'a> {
         match self {
             Self::ClassAd(text) => classad::literal(text),
+            Self::Cell(text) => text_or_expression(text.into()),
+            Self::Job(job) => Literal::Expression(job.to_json().into()),
             Self::Json("null") => Literal::Undefined,
             Self::Json("true") => Literal::Bool(true),
             Self::Json("false") => Literal::Bool(false),
             Self::Json(raw) if raw.starts_with('"') => json_string(raw),
             Self::Json(raw) if raw.starts_with(['[', '{']) => Literal::Expression(raw.into()),
             Self::Json(raw) => Literal::Number(raw),
+        }
+    }
+
+    fn text(self) -> Option<Cow<'a, str>> {
+        match self.literal() {
+            Literal::Text(text) if !text.is_empty() => Some(text),
+            Literal::Number(text) => Some(text.into()),
+            _ => None,
         }
     }
 }
@@ -33,20 +55,26 @@ fn json_string(raw: &str) -> Literal<'_> {
     } else {
         raw[1..raw.len() - 1].into()
     };
+    text_or_expression(text)
+}
+
+fn text_or_expression(text: Cow<'_, str>) -> Literal<'_> {
     match text.strip_prefix("/Expr(").and_then(|rest| rest.strip_suffix(")/")) {
         Some(expression) => Literal::Expression(expression.to_owned().into()),
         None => Literal::Text(text),
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Record<'a> {
     values: Vec<Option<Value<'a>>>,
+    /// The text of a JSON object or a job ad, with the attributes that are not wanted too.
+    pub whole: Option<Value<'a>>,
 }
 
 impl<'a> Record<'a> {
     pub fn new(names: &Names) -> Self {
-        Self { values: vec![None; names.iter().len()] }
+        Self { values: vec![None; names.iter().len()], whole: None }
     }
 
     /// Of a repeated attribute the last value counts, as in HTCondor.
@@ -65,12 +93,9 @@ impl<'a> Record<'a> {
     }
 
     /// A string, or a number as it was written. Never empty.
+    #[inline]
     pub fn text(&self, slot: impl Into<Slot>) -> Option<Cow<'a, str>> {
-        match self.value(slot)?.literal() {
-            Literal::Text(text) if !text.is_empty() => Some(text),
-            Literal::Number(text) => Some(text.into()),
-            _ => None,
-        }
+        self.value(slot)?.text()
     }
 
     /// `4`, `4.0` and `"4"` are equal. No value and an unevaluated expression give `None`; text
@@ -80,7 +105,9 @@ impl<'a> Record<'a> {
         let slot = slot.into();
         match self.value(slot)? {
             // Nearly every value is a small whole number.
-            Value::Json(raw) if let Ok(whole) = raw.parse::<u32>() => Some(whole.into()),
+            Value::Json(raw) | Value::Cell(raw) | Value::ClassAd(raw) if let Ok(whole) = raw.parse::<u32>() => {
+                Some(whole.into())
+            }
             _ => self.any_number(slot),
         }
     }
@@ -120,12 +147,9 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Whether a string or an expression contains `lowercase_words`, in any case.
-    pub fn mentions(&self, slot: impl Into<Slot>, lowercase_words: &str) -> bool {
-        match self.value(slot) {
-            Some(Value::Json(text) | Value::ClassAd(text)) => text.to_ascii_lowercase().contains(lowercase_words),
-            None => false,
-        }
+    /// Whether it is one of these strings, in any case.
+    pub fn is_any(&self, slot: impl Into<Slot>, words: &[&str]) -> bool {
+        self.text(slot).is_some_and(|text| is_one_of(&text, words))
     }
 }
 

@@ -38,7 +38,7 @@ pub struct RecordsConfig {
 impl Default for RecordsConfig {
     fn default() -> Self {
         Self {
-            task: "{Owner}/{JobBatchName}/{Cmd:file}".into(),
+            task: "{Owner}/{JobBatchName}/{Cmd:program}".into(),
             dirac_task: String::new(),
             family: String::new(),
             kin: true,
@@ -49,6 +49,17 @@ impl Default for RecordsConfig {
             outcomes: BTreeMap::new(),
             attributes: BTreeMap::new(),
             time_requests: BTreeMap::new(),
+        }
+    }
+}
+
+impl RecordsConfig {
+    /// MB, unless a site maps a figure without a unit, such as a number of events, to the input's size.
+    pub fn input_unit(&self) -> &str {
+        let mapped = self.attributes.iter().find(|(field, _)| field.eq_ignore_ascii_case("input_mb"));
+        match mapped.map(|(_, mapped)| mapped.name_and_unit()) {
+            Some((name, None)) => name,
+            _ => "MB",
         }
     }
 }

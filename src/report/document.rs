@@ -9,6 +9,7 @@ pub struct Document {
     pub blocks: Vec<Block>,
 }
 
+#[derive(Clone)]
 pub enum Block {
     Heading(String),
     /// What the reader came to learn.
@@ -34,17 +35,20 @@ pub enum Block {
 }
 
 /// One large number.
+#[derive(Clone)]
 pub struct Figure {
     pub value: String,
     pub label: String,
     pub is_alarming: bool,
 }
 
+#[derive(Clone)]
 pub struct Panel {
     pub title: String,
     pub blocks: Vec<Block>,
 }
 
+#[derive(Clone)]
 pub struct Table {
     pub header: Vec<String>,
     /// The first columns hold words, and the others numbers.
@@ -114,9 +118,18 @@ impl Table {
     }
 
     /// Drops the columns in which no row has anything to say.
-    pub fn without_empty_columns(mut self) -> Self {
+    pub fn without_empty_columns(self) -> Self {
+        self.without_columns(|_, cell| cell.text.is_empty())
+    }
+
+    /// Drops those of the columns with these titles that count nothing in any row.
+    pub fn without_zeros_in(self, titles: &[&str]) -> Self {
+        self.without_columns(|title, cell| titles.contains(&title) && cell.text == "0")
+    }
+
+    fn without_columns(mut self, says_nothing: impl Fn(&str, &Cell) -> bool) -> Self {
         for column in (0..self.header.len()).rev() {
-            if !self.rows.is_empty() && self.rows.iter().all(|row| row[column].text.is_empty()) {
+            if !self.rows.is_empty() && self.rows.iter().all(|row| says_nothing(&self.header[column], &row[column])) {
                 self.header.remove(column);
                 self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
                 self.num_text_columns -= usize::from(column < self.num_text_columns);

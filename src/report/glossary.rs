@@ -12,6 +12,7 @@ const TERMS: &[Term] = &[
     Term { name: "core-hour", stems: &["core-hour"], meaning: "One core, reserved for one hour." },
     Term { name: "efficiency", stems: &["efficien"], meaning: "The share of its cores that a job keeps busy." },
     Term { name: "GB-hour", stems: &["gb-hour"], meaning: "1,024 MB, reserved for one hour. Nobody else can use it meanwhile." },
+    Term { name: "GPU-hour", stems: &["gpu-hour"], meaning: "One GPU, reserved for one hour." },
     Term { name: "HS06", stems: &["hs06"], meaning: "A benchmark score of a core. Times seconds, it is work that is the same on any machine." },
     Term { name: "Kaplan-Meier", stems: &["kaplan"], meaning: "A way to find a percentile when some jobs are only known to need more than a certain amount." },
     Term { name: "kin", stems: &["kin "], meaning: "Tasks with the same name but for run numbers and dates, or with the same owner. A new task borrows their advice." },

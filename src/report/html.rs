@@ -52,7 +52,7 @@ impl Render for Block {
                 Block::Plot(plot) => (plot),
                 Block::Paste { caption, lines } => figure.paste {
                     figcaption { (caption) }
-                    pre { @for line in lines { span.comment[line.starts_with("# ")] { (line) } "\n" } }
+                    pre { @for line in lines { span.comment[line.starts_with("# ") || line.trim_start().starts_with("//")] { (line) } "\n" } }
                 },
                 Block::Panels(panels) => .panels {
                     @for panel in panels { section { h3 { (panel.title) } @for block in &panel.blocks { (block) } } }

@@ -4,32 +4,36 @@ use super::changes::{self, RESOURCES};
 use super::document::{Block, Cell, Document, Table};
 use super::paste;
 use super::task::borrowed_reason;
-use super::wording::{self, attempts, capitalised, number, with_separators};
-use crate::model::request::{Basis, Request};
+use super::wording::{self, attempts, capitalised, listed, number, with_separators};
 use crate::model::resource::Resource;
 use crate::model::sample::{Mark, Outcome, Sample, Stage};
-use crate::model::selection::{JobAdvice, NoAdvice};
 use crate::model::update::Update;
+use crate::plan::recommendation::{Basis, Recommendation};
+use crate::plan::selection::JobAdvice;
 use crate::records::sources::time_requests::TimeRequest;
 use crate::records::submission::Submission;
 
 pub struct JobReport {
     pub job: Submission,
-    pub advice: Result<JobAdvice, NoAdvice>,
+    pub recommendation: Recommendation,
     /// What the task's own jobs give, even if that is no advice.
     pub of_task: Option<Update>,
     /// What the agent would do to it now. Only for a job that is idle on this schedd.
     pub dry_run: Vec<String>,
+    pub input_unit: String,
 }
 
 impl JobReport {
     pub fn document(&self, title: &str, time: &TimeRequest) -> Document {
-        let request = self.request();
-        let input = self.job.input_size.map(|size| format!(" Its input size is {}.", number(size))).unwrap_or_default();
+        let input = self
+            .job
+            .input_size
+            .map(|size| format!(" Its input is {} {}.", number(size), self.input_unit))
+            .unwrap_or_default();
         let mut blocks = vec![
             Block::Paragraph(format!("It {}, and belongs to the task {}.{input}", self.state(), self.job.key)),
-            Block::Answer(self.answer(request.as_ref())),
-            Block::Table(self.table(request.as_ref())),
+            Block::Answer(self.answer()),
+            Block::Table(self.table()),
         ];
         if !self.dry_run.is_empty() {
             let lines = self.dry_run.iter().flat_map(|text| text.lines()).map(str::to_owned).collect();
@@ -43,20 +47,12 @@ impl JobReport {
             ));
         }
         let mut document = Document::new(format!("Job {title}"), blocks);
-        let is_limit = self.job.run.is_some_and(|run| run.has(Mark::WallIsLimit));
-        let time = TimeRequest { kills: time.kills || is_limit, ..time.clone() };
-        document.blocks.extend(request.iter().flat_map(|request| paste::blocks(&self.job.key, request, &time)));
+        document.blocks.extend(paste::blocks(&self.job.key, &self.recommendation, time));
         document
     }
 
-    /// The advice is stated for a request that covers the job's, and the changes are to be from the job's own.
-    fn request(&self) -> Option<Request> {
-        let update = &self.advice.as_ref().ok().filter(|_| !self.asks_for_more())?.update;
-        Some(Request::of(&Update { requested: self.job.requested, ..update.clone() }))
-    }
-
     fn asks_for_more(&self) -> bool {
-        self.advice.as_ref().is_ok_and(|advice| !advice.update.requested.covers(&self.job.requested))
+        self.recommendation.advice.as_ref().is_ok_and(|advice| !advice.update.requested.covers(&self.job.requested))
     }
 
     fn state(&self) -> String {
@@ -83,32 +79,31 @@ impl JobReport {
         }
     }
 
-    fn answer(&self, request: Option<&Request>) -> String {
+    fn answer(&self) -> String {
         let given = match (&self.job.applied, &self.job.run) {
             (_, Some(run)) if run.has(Mark::Rescued) => {
                 "It was held under a value of jobsizer's, and got its own request back.".into()
             }
-            (Some(applied), _) => format!("jobsizer has set {applied}."),
+            (Some(applied), _) => format!("jobsizer has set {}.", applied_in_brief(applied)),
             (None, _) if self.job.is_opted_out => {
                 "Its owner has opted out with JobSizerOptOut, so jobsizer leaves it alone.".into()
             }
             (None, _) => "Its request is as it was submitted.".into(),
         };
-        let advised = match (&self.advice, request.and_then(changes::sentences)) {
-            (Err(why), _) => format!("There is no advice for it: {why}."),
-            _ if self.asks_for_more() => "There is no advice for it: it asks for more than the jobs that the advice is from, and may have a reason.".into(),
-            (Ok(_), Some(sentences)) => format!("For such a job, the advice is this. {sentences}"),
-            (Ok(_), None) => "The advice would not change it.".into(),
+        let advised = match (changes::sentences(&self.recommendation), &self.recommendation.advice) {
+            (Some(sentences), _) => format!("For such a job, the advice is this. {sentences}"),
+            (None, Err(why)) => format!("There is no advice for it: {why}."),
+            (None, Ok(_)) if self.asks_for_more() => "There is no advice for it: it asks for more than the jobs that the advice is from, and may have a reason.".into(),
+            (None, Ok(_)) => "The advice would not change it.".into(),
         };
         format!("{given} {advised}")
     }
 
-    fn table(&self, request: Option<&Request>) -> Table {
+    fn table(&self) -> Table {
+        let request = &self.recommendation;
         let row = |resource: Resource| {
-            let entry = resource.entry();
-            let title =
-                if resource == Resource::Cores { "cores".into() } else { format!("{}, {}", entry.noun, entry.unit) };
-            let advised = request.and_then(|request| match request.amounts[resource]? {
+            let title = changes::column_title(resource);
+            let advised = request.amounts[resource].and_then(|amount| match amount {
                 _ if resource == Resource::Memory && !request.memory_attempts_mb.is_empty() => {
                     Some(attempts(&request.memory_attempts_mb))
                 }
@@ -119,7 +114,7 @@ impl JobReport {
             let values = [
                 self.job.requested.amount(resource).map(number),
                 run.and_then(|run| given(run, resource)).map(number),
-                run.and_then(entry.used).map(number),
+                run.and_then(|job| job.used(resource)).map(number),
                 advised,
             ];
             values
@@ -132,7 +127,7 @@ impl JobReport {
     }
 
     fn reasons(&self) -> Vec<String> {
-        let advice = self.advice.as_ref().ok();
+        let advice = self.recommendation.advice.as_ref().ok();
         let reason = |resource: Resource| {
             // Where no kin helps either, the task's own reason says more.
             let is_advised = |advice: &&JobAdvice| {
@@ -143,16 +138,32 @@ impl JobReport {
                     .unwrap_or_else(|| with_separators(advice.update.reasons.of(resource))),
                 None => with_separators(self.of_task.as_ref()?.reasons.of(resource)),
             };
-            let is_relevant = !text.is_empty() && (resource != Resource::Disk || self.job.requested.disk_mb.is_some());
-            is_relevant.then(|| format!("{}: {text}.", capitalised(resource.entry().noun)))
+            let is_asked_for = self.job.requested.resources().any(|own| own == resource);
+            let is_relevant = is_asked_for
+                && !text.is_empty()
+                && (resource != Resource::Disk || self.job.requested.disk_mb.is_some());
+            let is_retried = resource == Resource::Memory && !self.recommendation.memory_attempts_mb.is_empty();
+            let when = if is_retried { " Without retries: " } else { " " };
+            let note = changes::why_not_followed(&self.recommendation, resource).map(|note| format!("{when}{note}"));
+            is_relevant.then(|| format!("{}: {text}.{}", capitalised(resource.entry().noun), note.unwrap_or_default()))
         };
         RESOURCES.into_iter().filter_map(reason).collect()
     }
 }
 
+/// The agent's record holds whole expressions, with control characters between their statements. Only a plain number
+/// is of use to a reader.
+fn applied_in_brief(applied: &str) -> String {
+    let entry = |entry: &str| match entry.split_once('=') {
+        Some((name, value)) if value.parse::<f64>().is_err() => name.to_owned(),
+        _ => entry.to_owned(),
+    };
+    listed(&applied.split(' ').filter(|entry| !entry.is_empty()).map(entry).collect::<Vec<_>>())
+}
+
 fn given(run: &Sample, resource: Resource) -> Option<f64> {
     match resource {
-        Resource::WallTime => run.advised_wall_min.get().map(f64::from).or(run.requested_wall_min.get()),
-        _ => (resource.entry().granted)(run),
+        Resource::WallTime => run.amounts.time.tuned_min.get().or(run.amounts.time.requested_min.get()),
+        _ => run.granted(resource),
     }
 }

@@ -4,12 +4,24 @@ use comfy_table::{CellAlignment, Table, presets};
 
 use super::document::{self, Cell};
 use super::wording::{number, whole, with_separators};
-use crate::model::request::{Basis, Request};
 use crate::model::resource::Resource;
 use crate::model::update::Update;
+use crate::plan::Rules;
+use crate::plan::recommendation::{Basis, Recommendation};
 
-pub const ADVICE_HEADER: [&str; 7] =
-    ["task", "jobs", "wall time, min", "cores", "memory, MB", "disk, MB", "memory with retries, MB"];
+const ADVICE_HEADER: [&str; 9] = [
+    "task",
+    "jobs",
+    "wall time, min",
+    "cores",
+    "memory, MB",
+    "disk, MB",
+    "memory with retries, MB",
+    "GPUs",
+    "GPU memory, MB",
+];
+
+const NUM_GPU_COLUMNS: usize = 2;
 
 /// The first `num_text_columns` are aligned left, the others right.
 pub fn render(header: &[&str], num_text_columns: usize, rows: impl Iterator<Item = Vec<String>>) -> String {
@@ -22,13 +34,19 @@ pub fn render(header: &[&str], num_text_columns: usize, rows: impl Iterator<Item
     table.trim_fmt()
 }
 
-/// The cells under [`ADVICE_HEADER`]: what was requested, then one set that can be requested together.
-pub fn advice_row(update: &Update) -> Vec<String> {
-    advice_cells(update).iter().map(Cell::to_string).collect()
+/// The last columns are only for tasks with GPUs.
+pub fn advice_header<'u>(mut updates: impl Iterator<Item = &'u Update>) -> &'static [&'static str] {
+    let has_gpus = updates.any(|update| update.requested.gpus.is_some());
+    &ADVICE_HEADER[..ADVICE_HEADER.len() - if has_gpus { 0 } else { NUM_GPU_COLUMNS }]
 }
 
-fn advice_cells(update: &Update) -> Vec<Cell> {
-    let request = Request::of(update);
+/// The cells under [`advice_header`]: what was requested, then one set that can be requested together.
+pub fn advice_row(update: &Update, rules: &Rules) -> Vec<String> {
+    advice_cells(update, rules).iter().take(advice_header([update].into_iter()).len()).map(Cell::to_string).collect()
+}
+
+fn advice_cells(update: &Update, rules: &Rules) -> Vec<Cell> {
+    let request = Recommendation::of_own_jobs(update, false, rules);
     let change = |resource: Resource| {
         let amount = request.amounts[resource]?;
         let submitted = request.submitted.amount(resource).map_or("?".into(), number);
@@ -51,15 +69,20 @@ fn advice_cells(update: &Update) -> Vec<Cell> {
         change(Resource::Memory).into(),
         change(Resource::Disk).into(),
         attempts.join(" then ").into(),
+        change(Resource::Gpus).into(),
+        match (request.submitted.gpu_memory_mb.map(number), request.gpus.min_memory_mb) {
+            (own, Some(mb)) => format!("{} -> {}", own.unwrap_or("?".into()), number(mb)).into(),
+            (own, None) => own.into(),
+        },
     ]
 }
 
 /// Requested against advised and, for a few tasks, why parts are missing.
-pub fn advice(updates: &[Update]) -> String {
+pub fn advice(updates: &[Update], rules: &Rules) -> String {
     const MAX_EXPLAINED_TASKS: usize = 20;
     let updates: Vec<&Update> = updates.iter().filter(|update| update.kin.is_none()).collect();
-    let table =
-        document::Table::new(&ADVICE_HEADER, 1, updates.iter().copied().map(advice_cells)).without_empty_columns();
+    let table = document::Table::new(&ADVICE_HEADER, 1, updates.iter().map(|update| advice_cells(update, rules)))
+        .without_empty_columns();
     let has_trial = table.rows.iter().any(|row| row[1..].iter().any(|cell| cell.text.ends_with('?')));
     let mut text = table.to_string();
     text += "\n\nColumns show requested -> advised, and a row's values hold together. A value alone has no advice of its own.";
@@ -84,10 +107,12 @@ fn missing_parts(update: &Update) -> Vec<String> {
     let is_missing = |resource: &Resource| match resource {
         Resource::Memory => update.sizes.memory.as_ref().is_none_or(|memory| memory.request_mb.is_none()),
         Resource::Disk => update.sizes.disk.is_none() && update.requested.disk_mb.is_some(),
+        Resource::Gpus => update.sizes.gpus.is_none_or(|gpus| gpus.min_memory_mb.is_none()),
         _ => !update.sizes.has(*resource),
     };
-    let missing =
-        [Resource::WallTime, Resource::Cores, Resource::Memory, Resource::Disk].into_iter().filter(is_missing);
+    let missing = [Resource::WallTime, Resource::Cores, Resource::Memory, Resource::Disk, Resource::Gpus]
+        .into_iter()
+        .filter(is_missing);
     let explained = missing.filter(|resource| !update.reasons.of(*resource).is_empty());
     explained.map(|resource| format!("{}: {}", resource.entry().noun, update.reasons.of(resource))).collect()
 }

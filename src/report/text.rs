@@ -12,9 +12,10 @@ impl Display for Document {
     }
 }
 
-/// A name from a record must not be able to steer the terminal.
+/// A name from a record must not be able to steer the terminal, or to turn the text after it round.
 fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
+    let sets_direction = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(|c: char| c.is_control() || sets_direction(c), "\u{fffd}")
 }
 
 fn lines(block: &Block) -> Vec<String> {
@@ -44,19 +45,27 @@ fn lines(block: &Block) -> Vec<String> {
     lines.iter().map(|line| printable(line).trim_end().to_owned()).collect()
 }
 
-/// A remark on a row's first cell would widen the whole table, so it goes under the row.
+/// A long remark, or one on a row's first cell, would widen the whole table, so it goes under the row.
 impl Display for Table {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let header: Vec<&str> = self.header.iter().map(String::as_str).collect();
-        let cells = |row: &Vec<Cell>| {
-            [printable(&row[0].text)].into_iter().chain(row[1..].iter().map(Cell::to_string)).collect()
+        const MAX_REMARK_BYTES: usize = 28;
+        let goes_under = |column: usize, cell: &Cell| {
+            cell.remark.as_ref().is_some_and(|remark| column == 0 || remark.len() > MAX_REMARK_BYTES)
         };
-        let text = table::render(&header, self.num_text_columns, self.rows.iter().map(cells));
+        let shown = |(column, cell): (usize, &Cell)| {
+            if column == 0 || goes_under(column, cell) { printable(&cell.text) } else { cell.to_string() }
+        };
+        let header: Vec<&str> = self.header.iter().map(String::as_str).collect();
+        let rows = self.rows.iter().map(|row| row.iter().enumerate().map(shown).collect());
+        let text = table::render(&header, self.num_text_columns, rows);
         let mut lines = text.lines();
         f.write_str(lines.next().unwrap_or_default())?;
         for (line, row) in lines.zip(&self.rows) {
             write!(f, "\n{line}")?;
-            row[0].remark.iter().try_for_each(|remark| write!(f, "\n    {}", printable(remark)))?;
+            for (column, cell) in row.iter().enumerate().filter(|(column, cell)| goes_under(*column, cell)) {
+                let title = if column == 0 { String::new() } else { format!("{}, ", header[column]) };
+                write!(f, "\n    {title}{}", printable(cell.remark.as_deref().unwrap_or_default()))?;
+            }
         }
         Ok(())
     }

@@ -28,6 +28,14 @@ pub fn count(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", whole(count), if count == 1 { "" } else { "s" })
 }
 
+/// "1 core-hour", "0.5 core-hours". `units` is the plural.
+pub fn measure(value: f64, units: &str) -> String {
+    match number(value) {
+        one if one == "1" => format!("1 {}", units.strip_suffix('s').unwrap_or(units)),
+        other => format!("{other} {units}"),
+    }
+}
+
 pub fn was_or_were(count: usize) -> &'static str {
     if count == 1 { "was" } else { "were" }
 }
@@ -48,9 +56,7 @@ pub fn share(part: usize, all: usize) -> String {
 
 /// "2,000 MB", "1 core".
 pub fn amount(resource: Resource, value: impl Into<f64>) -> String {
-    let value = value.into();
-    let unit = if resource == Resource::Cores && value == 1.0 { "core" } else { resource.entry().unit };
-    format!("{} {unit}", number(value))
+    measure(value.into(), resource.entry().unit)
 }
 
 /// "a", "a and b", "a, b and c".

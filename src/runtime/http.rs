@@ -44,9 +44,8 @@ impl Port {
         metrics: impl Fn() -> String + Clone + Send + Sync + 'static,
         liveness: impl Fn() -> Result<(), &'static str> + Clone + Send + Sync + 'static,
     ) -> Result<()> {
-        let failure = |why| (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n"));
         let routes = routes
-            .route("/healthz", get(async move || liveness().map(|()| "ok\n").map_err(failure)))
+            .route("/healthz", get(async move || answer_probe(liveness())))
             .route("/metrics", get(async move || ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics())));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(self.listener) })?;
@@ -54,6 +53,15 @@ impl Port {
         tracing::info!(address = %self.address, "listening");
         Ok(())
     }
+}
+
+/// `/readyz`, for a process that has no other pages.
+pub fn readiness_route(readiness: impl Fn() -> Result<(), &'static str> + Clone + Send + Sync + 'static) -> Router {
+    Router::new().route("/readyz", get(async move || answer_probe(readiness())))
+}
+
+fn answer_probe(state: Result<(), &'static str>) -> Result<&'static str, (StatusCode, String)> {
+    state.map(|()| "ok\n").map_err(|why| (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")))
 }
 
 /// At the cap the oldest connection makes room. Were the newest refused, idle ones could keep a probe out.

@@ -10,6 +10,11 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 #[derive(Clone, Debug, Default)]
 pub struct Stop(Arc<AtomicBool>);
 
+/// The error of work that a request to stop has cut short.
+#[derive(Debug, thiserror::Error)]
+#[error("stopped on request")]
+pub struct Stopped;
+
 impl Stop {
     /// One that SIGTERM and SIGINT request.
     pub fn on_signal() -> Result<Self> {
@@ -26,6 +31,10 @@ impl Stop {
 
     pub fn is_requested(&self) -> bool {
         self.0.load(Ordering::Relaxed)
+    }
+
+    pub fn check(&self) -> Result<(), Stopped> {
+        if self.is_requested() { Err(Stopped) } else { Ok(()) }
     }
 
     /// Returns whether the whole time passed without a request.

@@ -81,9 +81,7 @@ fn seconds_of_jobs(task: &TaskCopy, hours: u32, is_core_hours: bool) -> Vec<f64>
     let jobs = task.jobs();
     let recent = jobs.successes().filter(|job| i64::from(job.end_s) >= since_s);
     recent
-        .filter_map(|job| {
-            Some(job.wall_s.get()? * if is_core_hours { job.cores.get().unwrap_or(1).into() } else { 1.0 })
-        })
+        .filter_map(|job| Some(job.wall_s()? * if is_core_hours { job.cores().unwrap_or(1).into() } else { 1.0 }))
         .collect()
 }
 

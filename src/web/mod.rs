@@ -5,6 +5,7 @@ mod gwmsmon;
 mod limits;
 mod list;
 mod problem;
+mod size;
 #[cfg(test)]
 mod tests;
 
@@ -12,11 +13,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::rejection::QueryRejection;
-use axum::extract::{Path, Query, Request, State};
+use axum::extract::{DefaultBodyLimit, Path, Query, Request, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use maud::html;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -30,27 +31,29 @@ use crate::engine::view::{EngineView, Lookup, TaskCopy};
 use crate::model::kin::kin_of;
 use crate::model::task::TaskKey;
 use crate::model::update::Update;
-use crate::policy::Trail;
 use crate::report::html;
 use crate::report::task::TaskReport;
 use crate::runtime::clock;
+use crate::size::Sizing;
 
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 struct App {
     backend: Arc<dyn Backend>,
+    sizing: Arc<Sizing>,
     limits: Arc<Limits>,
     snapshots: Arc<Snapshots>,
 }
 
-pub fn routes(backend: Arc<dyn Backend>) -> Router {
-    let app = App { backend, limits: Arc::default(), snapshots: Arc::default() };
+pub fn routes(backend: Arc<dyn Backend>, sizing: Sizing) -> Router {
+    let app = App { backend, sizing: sizing.into(), limits: Arc::default(), snapshots: Arc::default() };
     Router::new()
         .route("/", get(list::page))
         .route("/task", get(task_page))
         .route("/api/tasks", get(list::json))
         .route("/api/advice/{system}/{*task}", get(advice))
+        .route("/api/size", post(size::jobs).layer(DefaultBodyLimit::max(size::MAX_BODY_BYTES)))
         .fallback(get(gwmsmon::percentiles))
         .layer(middleware::from_fn_with_state(app.clone(), within_limits))
         // After the layer, so that no number of readers fails a probe.
@@ -110,13 +113,17 @@ impl App {
         }
     }
 
-    /// From whichever replica has it.
-    async fn update_of(&self, key: TaskKey) -> Option<Update> {
-        let uri = format!("/api/advice/{}/{}", key.system(), utf8_percent_encode(key.task(), NON_ALPHANUMERIC))
-            .parse()
-            .ok()?;
-        let response = self.about(key, &uri, &HeaderMap::new(), update_as_json).await.ok()?;
-        serde_json::from_slice(&axum::body::to_bytes(response.into_body(), usize::MAX).await.ok()?).ok()
+    /// From whichever replica has it. `None` if there is no such task.
+    async fn update_of(&self, key: TaskKey) -> Result<Option<Update>, Problem> {
+        let unavailable = || Problem::unavailable("the replica that has the task gave no answer; try again");
+        let path = format!("/api/advice/{}/{}", key.system(), utf8_percent_encode(key.task(), NON_ALPHANUMERIC));
+        let uri = path.parse().map_err(|_| Problem::bad_request("the task's name is too long".into()))?;
+        let response = self.about(key, &uri, &HeaderMap::new(), update_as_json).await.into_response();
+        if response.status() == StatusCode::NOT_FOUND {
+            return Ok(None);
+        }
+        let json = axum::body::to_bytes(response.into_body(), usize::MAX).await.map_err(|_| unavailable())?;
+        serde_json::from_slice(&json).map_err(|_| unavailable())
     }
 
     async fn forward(&self, key: TaskKey, uri: Uri) -> Result<Response, Problem> {
@@ -135,11 +142,17 @@ async fn advice(
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     let system = system.parse().map_err(|_| Problem::not_found("no such system"))?;
-    app.about(TaskKey::new(system, &task), &uri, &headers, update_as_json).await
+    let key = TaskKey::new(system, &task);
+    let own = app.about(key.clone(), &uri, &headers, update_as_json).await.into_response();
+    // Another replica asks only for what the task itself has.
+    if own.status() != StatusCode::NOT_FOUND || headers.contains_key(FORWARDED) {
+        return Ok(own);
+    }
+    Ok(Json(size::borrowed_update(&app, key).await?).into_response())
 }
 
 fn update_as_json(task: &TaskCopy) -> Response {
-    Json(task.assess(&mut Trail::default()).update).into_response()
+    Json(task.update_to_follow()).into_response()
 }
 
 /// The key is in the query, because a browser would rewrite a task such as `a/../b` in a path.
@@ -171,12 +184,13 @@ async fn task_page(
 async fn render_task(app: &App, task: TaskCopy, list_link: &str) -> Response {
     let mut of_kin = Vec::new();
     for family in kin_of(&task.key) {
-        of_kin.extend(app.update_of(family).await);
+        of_kin.extend(app.update_of(family).await.ok().flatten());
     }
     let (back, time) = (html! { nav { a href=(list_link) { "All tasks" } } }, app.backend.time_request());
     let render = move || {
-        let report = TaskReport::new(&task, |family| of_kin.iter().find(|update| update.key() == *family).cloned());
-        let document = report.document(&time);
+        let report =
+            TaskReport::new(&task, |family| of_kin.iter().find(|update| update.key() == *family).cloned(), &time);
+        let document = report.document();
         Html(html::page(&document.title, html! { (back) (document) })).into_response()
     };
     app.limits.compute(render).await

@@ -22,6 +22,10 @@ impl Problem {
         Self { status: StatusCode::BAD_REQUEST, message }
     }
 
+    pub fn too_large(message: String) -> Self {
+        Self { status: StatusCode::PAYLOAD_TOO_LARGE, message }
+    }
+
     pub fn unavailable(message: impl Into<String>) -> Self {
         Self { status: StatusCode::SERVICE_UNAVAILABLE, message: message.into() }
     }

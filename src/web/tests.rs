@@ -47,7 +47,7 @@ fn a_shard_that_is_being_replayed_is_said_to_be_missing_and_none_of_it_is_shown(
 
     let ((questions, inbox), port) = (Questions::channel(), Port::open("127.0.0.1:0", "").unwrap());
     let address = port.address;
-    port.serve(routes(Arc::new(Alone(questions))), String::new).unwrap();
+    port.serve(routes(Arc::new(Alone(questions)), Config::default().sizing().unwrap()), String::new).unwrap();
     let get = |path: &str| {
         let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
         let url = format!("http://{address}{path}");

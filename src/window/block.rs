@@ -5,21 +5,24 @@
 
 use std::cmp::Ordering;
 use std::mem::offset_of;
+use std::ops::Range;
 
 use bytemuck::{bytes_of, bytes_of_mut};
 
+use super::byte_set::ByteSet;
 use super::flat::{FlatSample, Place};
 use crate::model::sample::Sample;
 
 #[derive(Clone, Debug, Default)]
 pub struct Block {
-    /// The first sample that was put in. Every job has its bytes, but for those that are `varying`.
+    /// Every job has its bytes, but for those that are `varying`.
     common: FlatSample,
-    /// Offsets into a [`FlatSample`], in rising order.
-    varying: Box<[u8]>,
-    /// Each job's bytes at those offsets. A search needs the jobs in the order of their places.
+    varying: ByteSet,
+    /// How many bytes are `varying`.
+    width: u8,
+    len: u32,
+    /// Each job's varying bytes. A search needs the jobs in the order of their places.
     rows: Vec<u8>,
-    len: usize,
     /// Unpacked, because every insertion looks at them.
     first: Place,
     last: Place,
@@ -27,21 +30,12 @@ pub struct Block {
 
 impl Block {
     pub fn of(sample: &Sample) -> Self {
-        Self::of_flat(&[FlatSample::of(sample)])
-    }
-
-    fn of_flat(samples: &[FlatSample]) -> Self {
-        let mut block = Self { common: samples[0], len: samples.len(), ..Self::default() };
-        let mut differences = [0; size_of::<FlatSample>()];
-        samples.iter().for_each(|sample| block.add_differences(sample, &mut differences));
-        block.varying = (0..).zip(differences).filter(|(_, bits)| *bits != 0).map(|(offset, _)| offset).collect();
-        block.rows = vec![0; samples.len() * block.varying.len()];
-        samples.iter().enumerate().for_each(|(index, sample)| block.write_row(index, sample));
-        block
+        let common = FlatSample::of(sample);
+        Self { common, len: 1, first: common.place, last: common.place, ..Self::default() }
     }
 
     pub fn len(&self) -> usize {
-        self.len
+        self.len as usize
     }
 
     pub fn first_place(&self) -> Place {
@@ -53,25 +47,29 @@ impl Block {
     }
 
     pub fn place(&self, index: usize) -> Place {
+        self.start_of_place(index, size_of::<Place>())
+    }
+
+    /// Only its first `num_bytes` are right.
+    #[inline]
+    fn start_of_place(&self, index: usize, num_bytes: usize) -> Place {
         let mut place = self.common.place;
-        let of_place = self.varying.iter().take_while(|offset| usize::from(**offset) < size_of::<Place>());
-        for (offset, byte) in of_place.zip(self.row(index)) {
-            bytes_of_mut(&mut place)[usize::from(*offset)] = *byte;
-        }
+        self.varying.below(num_bytes).scatter(self.row(index), bytes_of_mut(&mut place));
         place
     }
 
     pub fn places(&self) -> impl DoubleEndedIterator<Item = Place> {
-        (0..self.len).map(|index| self.place(index))
+        (0..self.len()).map(|index| self.place(index))
     }
 
     /// A job's id is a hash, so a look at its first byte rules out nearly every row.
     pub fn indices_of(&self, job: u64) -> impl Iterator<Item = usize> {
-        let column = self.varying.iter().position(|offset| usize::from(*offset) == offset_of!(Place, job));
+        let offset = offset_of!(Place, job);
+        let column = self.varying.contains(offset).then(|| self.varying.below(offset).len());
         let may_match = move |index: &usize| {
-            column.is_none_or(|column| self.rows[index * self.varying.len() + column] == job.to_ne_bytes()[0])
+            column.is_none_or(|column| self.rows[index * self.width() + column] == job.to_ne_bytes()[0])
         };
-        (0..self.len).filter(may_match).filter(move |index| self.place(*index).job == job)
+        (0..self.len()).filter(may_match).filter(move |index| self.place(*index).job == job)
     }
 
     pub fn get(&self, index: usize) -> Sample {
@@ -79,19 +77,22 @@ impl Block {
     }
 
     pub fn samples(&self) -> impl Iterator<Item = Sample> {
-        (0..self.len).map(|index| self.get(index))
+        (0..self.len()).map(|index| self.get(index))
     }
 
     /// The index of the job at `place`, or else the index at which to insert it.
     pub fn search(&self, place: Place) -> Result<usize, usize> {
         // Most jobs are the newest yet.
         if place > self.last {
-            return Err(self.len);
+            return Err(self.len());
         }
-        let (mut low, mut high) = (0, self.len);
+        let (mut low, mut high) = (0, self.len());
         while low < high {
             let probe = low.midpoint(high);
-            match self.place(probe).cmp(&place) {
+            // The times nearly always settle it, and take a third as long to unpack.
+            let times = self.start_of_place(probe, offset_of!(Place, job));
+            let by_times = (times.end_s, times.start_s).cmp(&(place.end_s, place.start_s));
+            match by_times.then_with(|| self.place(probe).cmp(&place)) {
                 Ordering::Equal => return Ok(probe),
                 Ordering::Less => low = probe + 1,
                 Ordering::Greater => high = probe,
@@ -101,91 +102,106 @@ impl Block {
     }
 
     pub fn insert(&mut self, index: usize, sample: &Sample) {
-        let (sample, width) = (FlatSample::of(sample), self.varying.len());
-        if !self.fits(&sample) {
-            return self.repack(|samples| samples.insert(index, sample));
-        }
+        let sample = FlatSample::of(sample);
+        self.widen_for(&sample);
+        let (width, len) = (self.width(), self.len());
         if self.rows.len() + width > self.rows.capacity() {
             // Doubling would waste half of the memory of a million small tasks.
-            self.rows.reserve_exact(width * (self.len / 4).max(4));
+            self.rows.reserve_exact(width * (len / 4).max(4));
         }
-        self.rows.resize((self.len + 1) * width, 0);
-        self.rows.copy_within(index * width..self.len * width, (index + 1) * width);
+        self.rows.resize((len + 1) * width, 0);
+        if index < len {
+            self.rows.copy_within(index * width..len * width, (index + 1) * width);
+        }
         self.len += 1;
         self.write_row(index, &sample);
     }
 
     pub fn replace(&mut self, index: usize, sample: &Sample) {
         let sample = FlatSample::of(sample);
-        if self.fits(&sample) { self.write_row(index, &sample) } else { self.repack(|samples| samples[index] = sample) }
+        self.widen_for(&sample);
+        self.write_row(index, &sample);
     }
 
     /// At least one job must be left.
-    pub fn remove(&mut self, index: usize) -> Sample {
-        let (removed, width) = (self.get(index), self.varying.len());
+    pub fn remove(&mut self, index: usize) {
+        let width = self.width();
         self.rows.drain(index * width..(index + 1) * width);
         if self.rows.len() < self.rows.capacity() / 4 {
             self.rows.shrink_to_fit();
         }
         self.len -= 1;
-        (self.first, self.last) = (self.place(0), self.place(self.len - 1));
-        removed
+        if index == 0 {
+            self.first = self.place(0);
+        }
+        if index == self.len() {
+            self.last = self.place(index - 1);
+        }
     }
 
-    /// Each is packed as tightly as its own jobs allow.
     pub fn halves(&self) -> [Self; 2] {
-        let samples = self.flat_samples();
-        let (older, newer) = samples.split_at(samples.len() / 2);
-        [Self::of_flat(older), Self::of_flat(newer)]
+        [0..self.len() / 2, self.len() / 2..self.len()].map(|indices| self.part(indices))
+    }
+
+    /// It is packed anew if that saves an eighth, as when an odd job is left behind.
+    fn part(&self, indices: Range<usize>) -> Self {
+        let width = self.width();
+        let mut part = Self {
+            common: self.get_flat(indices.start),
+            len: indices.len() as u32,
+            rows: self.rows[indices.start * width..indices.end * width].to_vec(),
+            first: self.place(indices.start),
+            last: self.place(indices.end - 1),
+            ..*self
+        };
+        let differs = |column: usize| part.rows[column..].iter().step_by(width).any(|byte| *byte != part.rows[column]);
+        let varying = self.varying.retain_by_rank(differs);
+        if 8 * varying.len() <= 7 * width {
+            part.repack(varying);
+        }
+        part
+    }
+
+    fn width(&self) -> usize {
+        self.width.into()
     }
 
     fn row(&self, index: usize) -> &[u8] {
-        &self.rows[index * self.varying.len()..][..self.varying.len()]
+        &self.rows[index * self.width()..][..self.width()]
     }
 
     fn write_row(&mut self, index: usize, sample: &FlatSample) {
         if index == 0 {
             self.first = sample.place;
         }
-        if index == self.len - 1 {
+        if index == self.len() - 1 {
             self.last = sample.place;
         }
-        for (byte, offset) in self.rows[index * self.varying.len()..].iter_mut().zip(&self.varying) {
-            *byte = bytes_of(sample)[usize::from(*offset)];
-        }
+        let start = index * self.width();
+        self.varying.gather(bytes_of(sample), &mut self.rows[start..]);
     }
 
     #[inline]
     fn get_flat(&self, index: usize) -> FlatSample {
         let mut sample = self.common;
-        for (offset, byte) in self.varying.iter().zip(self.row(index)) {
-            bytes_of_mut(&mut sample)[usize::from(*offset)] = *byte;
-        }
+        self.varying.scatter(self.row(index), bytes_of_mut(&mut sample));
         sample
     }
 
-    fn flat_samples(&self) -> Vec<FlatSample> {
-        (0..self.len).map(|index| self.get_flat(index)).collect()
-    }
-
-    /// Whether a row can hold all in which the sample differs from the common bytes.
-    fn fits(&self, sample: &FlatSample) -> bool {
-        let mut differences = [0; size_of::<FlatSample>()];
-        self.add_differences(sample, &mut differences);
-        self.varying.iter().for_each(|offset| differences[usize::from(*offset)] = 0);
-        differences == [0; size_of::<FlatSample>()]
-    }
-
-    /// Sets the bits in which the sample differs from the common bytes.
-    fn add_differences(&self, sample: &FlatSample, differences: &mut [u8; size_of::<FlatSample>()]) {
-        for (bits, (own, common)) in differences.iter_mut().zip(bytes_of(sample).iter().zip(bytes_of(&self.common))) {
-            *bits |= own ^ common;
+    /// Makes the rows hold all in which the sample differs from the common bytes.
+    fn widen_for(&mut self, sample: &FlatSample) {
+        let varying = self.varying.union(ByteSet::of_differences(sample, &self.common));
+        if varying != self.varying {
+            self.repack(varying);
         }
     }
 
-    fn repack(&mut self, change: impl FnOnce(&mut Vec<FlatSample>)) {
-        let mut samples = self.flat_samples();
-        change(&mut samples);
-        *self = Self::of_flat(&samples);
+    fn repack(&mut self, varying: ByteSet) {
+        let width = varying.len();
+        let mut rows = vec![0; self.len() * width];
+        for index in 0..self.len() {
+            varying.gather(bytes_of(&self.get_flat(index)), &mut rows[index * width..]);
+        }
+        (self.varying, self.width, self.rows) = (varying, width as u8, rows);
     }
 }

@@ -8,27 +8,42 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::Window;
 use super::flat::Place;
+use super::reserve::Reserve;
 use super::settings::WindowConfig;
 use crate::model::sample::Sample;
 use crate::model::task::TaskKey;
 
-/// About 2 MB.
+/// About 3 MB.
 const MAX_JOBS: usize = 20_000;
+/// A family is thinned when it has this many windows of jobs.
+const WINDOWS_BEFORE_THINNING: usize = 4;
 
 #[derive(Default)]
 pub struct KinBatch {
-    jobs_by_family: HashMap<TaskKey, Vec<Sample>>,
+    families: HashMap<TaskKey, Family>,
     num_jobs: usize,
 }
 
+#[derive(Default)]
+struct Family {
+    /// The newest as of the last thinning, and all that came since.
+    jobs: Vec<Sample>,
+    reserve: Reserve,
+}
+
 impl KinBatch {
-    pub fn add(&mut self, family: &TaskKey, job: Sample) {
+    pub fn add(&mut self, key: &TaskKey, job: Sample) {
         self.num_jobs += 1;
-        match self.jobs_by_family.get_mut(family) {
-            Some(jobs) => jobs.push(job),
-            None => _ = self.jobs_by_family.insert(family.clone(), vec![job]),
+        let Some(family) = self.families.get_mut(key) else {
+            self.families.insert(key.clone(), Family { jobs: vec![job], ..Family::default() });
+            return;
+        };
+        family.jobs.push(job);
+        if family.jobs.len().is_multiple_of(WINDOWS_BEFORE_THINNING * max_jobs_of_kin()) {
+            self.num_jobs -= family.len();
+            family.thin();
+            self.num_jobs += family.len();
         }
     }
 
@@ -38,23 +53,42 @@ impl KinBatch {
 
     /// Each family, with those of its jobs that it could keep under any settings.
     pub fn into_families(self) -> impl Iterator<Item = (TaskKey, Vec<Sample>)> {
-        self.jobs_by_family.into_iter().map(|(family, jobs)| (family, worth_keeping(jobs)))
+        self.families.into_iter().map(|(key, mut family)| {
+            family.thin();
+            family.jobs.extend(family.reserve.iter());
+            (key, family.jobs)
+        })
     }
 }
 
-fn worth_keeping(mut jobs: Vec<Sample>) -> Vec<Sample> {
-    let limits = WindowConfig::default().of_kin();
-    if jobs.len() <= limits.max_jobs {
-        return jobs;
+impl Family {
+    fn len(&self) -> usize {
+        self.jobs.len() + self.reserve.len()
     }
-    // With the newest first, no job is put in only to be taken out again.
-    jobs.sort_by_cached_key(|job| Reverse(Place::of(job)));
-    let mut window = Window::default();
-    for job in jobs {
-        window.insert(job, &limits);
+
+    /// Offers the reserve every job that has a whole window of others after it.
+    fn thin(&mut self) {
+        let max_jobs = max_jobs_of_kin();
+        if self.jobs.len() <= max_jobs {
+            return;
+        }
+        let mut places: Vec<_> = self.jobs.iter().map(|job| Reverse(Place::of(job).rank())).collect();
+        places.sort_unstable();
+        // Records of one run share a place in a window.
+        places.dedup();
+        let Some(&Reverse(oldest_kept)) = places.get(max_jobs - 1) else { return };
+        self.jobs.retain(|job| {
+            let is_kept = Place::of(job).rank() >= oldest_kept;
+            if !is_kept {
+                self.reserve.offer(job, max_jobs);
+            }
+            is_kept
+        });
     }
-    let reserve = window.extras.iter().flat_map(|extras| extras.reserve.iter().copied());
-    reserve.chain(window.newest.iter()).collect()
+}
+
+fn max_jobs_of_kin() -> usize {
+    WindowConfig::default().of_kin().max_jobs
 }
 
 #[cfg(test)]
@@ -63,7 +97,13 @@ mod tests {
 
     use super::*;
     use crate::model::sample::Stage;
-    use crate::window::Filter;
+    use crate::window::{Filter, Window};
+
+    fn worth_keeping(jobs: &[Sample]) -> Vec<Sample> {
+        let (mut batch, key) = (KinBatch::default(), "family/far/generic/ann".parse().unwrap());
+        jobs.iter().for_each(|job| batch.add(&key, *job));
+        batch.into_families().flat_map(|(_, jobs)| jobs).collect()
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 8, ..crate::testing::seeded() })]
@@ -78,13 +118,13 @@ mod tests {
                 Sample { job, start_s, end_s: start_s + wall_s, stage: Stage::Finished, ..Sample::default() }
             };
             let jobs: Vec<Sample> = jobs.into_iter().map(job).collect();
-            let thinned: Vec<Sample> = jobs.chunks(3000).flat_map(|batch| worth_keeping(batch.to_vec())).collect();
+            let thinned: Vec<Sample> = jobs.chunks(4500).flat_map(worth_keeping).collect();
             prop_assert!(thinned.len() < jobs.len() / 2);
 
             let limits = WindowConfig { max_jobs, ..WindowConfig::default() }.of_kin();
             let kept = |jobs: Vec<Sample>| {
                 let mut window = Window::default();
-                jobs.into_iter().for_each(|job| _ = window.insert(job, &limits));
+                jobs.into_iter().for_each(|job| _ = window.insert(&job, &limits));
                 let kept = window.jobs(&limits, &Filter::default());
                 (kept.finished, kept.reserve)
             };

@@ -1,15 +1,17 @@
 //! One task's distinct recent jobs.
 //!
-//! A window is a function of the *set* of samples put into it. Each of its three parts keeps the
+//! A window is a function of the *set* of samples put into it. Each of its parts keeps the
 //! best few under a fixed ordering, so neither order nor repeats can change what is left.
 
 mod block;
+mod byte_set;
 pub mod eviction;
 mod flat;
 pub mod histogram;
 pub mod kin_batch;
 pub mod list;
 mod ordered;
+mod record_holders;
 mod reserve;
 mod running;
 pub mod settings;
@@ -17,6 +19,7 @@ mod view;
 pub mod watermark;
 
 use self::ordered::OrderedSamples;
+use self::record_holders::RecordHolders;
 use self::reserve::Reserve;
 use self::running::Running;
 use self::settings::WindowConfig;
@@ -36,6 +39,8 @@ pub struct Window {
 struct Extras {
     reserve: Reserve,
     running: Running,
+    /// Only where no job expires: the next largest would then be needed, and be lost.
+    record_holders: Option<Box<RecordHolders>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,21 +58,24 @@ pub struct Insertion {
     pub obsolete_snapshot: Option<Sample>,
 }
 
-fn keep_better(held: &mut Sample, other: Sample) -> Arrival {
+fn keep_better(held: &mut Sample, other: &Sample) -> Arrival {
     if other.precedence(held).is_le() {
         return Arrival::Repeated;
     }
-    *held = other;
+    *held = *other;
     Arrival::Revised
 }
 
 impl Window {
-    pub fn insert(&mut self, sample: Sample, limits: &WindowConfig) -> Insertion {
+    pub fn insert(&mut self, sample: &Sample, limits: &WindowConfig) -> Insertion {
         self.clock_s = self.clock_s.max(sample.end_s);
+        if limits.max_age.is_none() && self.newest.len() == limits.max_jobs {
+            self.offer_as_record_holder(sample);
+        }
         let insertion = match sample.stage {
-            Stage::Running => self.insert_snapshot(sample),
+            Stage::Running => self.insert_snapshot(*sample),
             Stage::Held | Stage::Finished | Stage::Verdict => Insertion {
-                obsolete_snapshot: self.remove_snapshot_before(&sample),
+                obsolete_snapshot: self.remove_snapshot_before(sample),
                 arrival: self.insert_ended(sample, limits.max_jobs),
             },
         };
@@ -121,17 +129,34 @@ impl Window {
         if running.get(ended.job)?.end_s <= ended.end_s { running.remove(ended.job) } else { None }
     }
 
-    fn insert_ended(&mut self, sample: Sample, max_jobs: usize) -> Arrival {
-        if self.newest.len() == max_jobs && self.newest.is_before_all(&sample) {
+    fn insert_ended(&mut self, sample: &Sample, max_jobs: usize) -> Arrival {
+        if self.newest.len() == max_jobs && self.newest.is_before_all(sample) {
             return self.extras.get_or_insert_default().reserve.offer(sample, max_jobs);
         }
         let arrival = self.newest.insert(sample);
-        if self.newest.len() > max_jobs
-            && let Some(oldest) = self.newest.pop_oldest()
-        {
-            self.extras.get_or_insert_default().reserve.offer(oldest, max_jobs);
+        if self.newest.len() > max_jobs {
+            self.move_oldest_to_reserve(max_jobs);
         }
         arrival
+    }
+
+    /// The first call comes before any job has left, and starts from all of them.
+    fn offer_as_record_holder(&mut self, sample: &Sample) {
+        let holders = self.extras.get_or_insert_default().record_holders.get_or_insert_with(|| {
+            let mut holders = Box::<RecordHolders>::default();
+            self.newest.iter().for_each(|job| holders.offer(&job));
+            holders
+        });
+        holders.offer(sample);
+    }
+
+    fn move_oldest_to_reserve(&mut self, max_jobs: usize) {
+        let reserve = &mut self.extras.get_or_insert_default().reserve;
+        if self.newest.oldest_place().is_some_and(|place| reserve.has_no_room_for(place, max_jobs)) {
+            self.newest.drop_oldest();
+        } else if let Some(oldest) = self.newest.pop_oldest() {
+            reserve.offer(&oldest, max_jobs);
+        }
     }
 
     /// A snapshot goes once its job's end could have come and gone, or once a whole window of
@@ -155,7 +180,7 @@ impl Window {
 
     fn drop_before(&mut self, cutoff_s: u32) {
         while self.newest.oldest_end_s().is_some_and(|end_s| end_s < cutoff_s) {
-            self.newest.pop_oldest();
+            self.newest.drop_oldest();
         }
         if let Some(extras) = &mut self.extras {
             extras.reserve.drop_before(cutoff_s);

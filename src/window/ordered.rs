@@ -47,21 +47,25 @@ impl OrderedSamples {
         Some(block.get(block.search(place).ok()?))
     }
 
+    pub fn oldest_place(&self) -> Option<Place> {
+        self.blocks.first().map(Block::first_place)
+    }
+
     pub fn oldest_end_s(&self) -> Option<u32> {
-        Some(self.blocks.first()?.first_place().end_s)
+        self.oldest_place().map(|place| place.end_s)
     }
 
     /// Whether `sample` is older than every job here, and none of them.
     pub fn is_before_all(&self, sample: &Sample) -> bool {
-        self.blocks.first().is_some_and(|block| Place::of(sample) < block.first_place())
+        self.oldest_place().is_some_and(|oldest| Place::of(sample) < oldest)
     }
 
-    pub fn insert(&mut self, sample: Sample) -> Arrival {
+    pub fn insert(&mut self, sample: &Sample) -> Arrival {
         if self.blocks.is_empty() {
-            *self = Self { blocks: vec![Block::of(&sample)], len: 1 };
+            *self = Self { blocks: vec![Block::of(sample)], len: 1 };
             return Arrival::New;
         }
-        let place = Place::of(&sample);
+        let place = Place::of(sample);
         let block_index = self.index_of_block_for(place);
         let block = &mut self.blocks[block_index];
         match block.search(place) {
@@ -73,7 +77,7 @@ impl OrderedSamples {
                 }
                 return arrival;
             }
-            Err(index) => block.insert(index, &sample),
+            Err(index) => block.insert(index, sample),
         }
         if block.len() > MAX_JOBS_A_BLOCK {
             let halves = block.halves();
@@ -94,19 +98,31 @@ impl OrderedSamples {
     }
 
     pub fn pop_oldest(&mut self) -> Option<Sample> {
-        (!self.blocks.is_empty()).then(|| self.remove_at(0, 0))
+        let oldest = self.blocks.first()?.get(0);
+        self.remove_at(0, 0);
+        Some(oldest)
+    }
+
+    /// As [`OrderedSamples::pop_oldest`], without the cost of unpacking it.
+    pub fn drop_oldest(&mut self) {
+        if !self.blocks.is_empty() {
+            self.remove_at(0, 0);
+        }
     }
 
     pub fn remove(&mut self, place: Place) -> Option<Sample> {
         let block_index = self.index_of_block_for(place);
-        let index = self.blocks.get(block_index)?.search(place).ok()?;
-        Some(self.remove_at(block_index, index))
+        let block = self.blocks.get(block_index)?;
+        let index = block.search(place).ok()?;
+        let removed = block.get(index);
+        self.remove_at(block_index, index);
+        Some(removed)
     }
 
-    fn remove_at(&mut self, block_index: usize, index: usize) -> Sample {
+    fn remove_at(&mut self, block_index: usize, index: usize) {
         self.len -= 1;
         match self.blocks[block_index].len() {
-            1 => self.blocks.remove(block_index).get(index),
+            1 => drop(self.blocks.remove(block_index)),
             _ => self.blocks[block_index].remove(index),
         }
     }
@@ -119,34 +135,23 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::model::amounts::{Amounts, ReadingKinds};
     use crate::model::sample::{Outcome, Stage};
     use crate::model::values::{Count, Measure, NameHash};
 
     /// Its fields differ from one another, so that a mix-up shows.
     fn sample(end_s: u32, variant: u16) -> Sample {
-        let measure = |index: u16| Measure::new(f64::from(variant) * 16.0 + f64::from(index));
+        let measure = |index: u16| Measure::new(f64::from(variant) * 64.0 + f64::from(index));
         Sample {
             end_s,
             start_s: end_s / 2,
             job: u64::from(variant % 3) * 0x80,
-            wall_s: measure(1),
-            cpu_s: measure(2),
-            used_mb: measure(3),
-            enforced_mb: measure(4),
-            usage_mb: measure(5),
-            disk_used_mb: measure(6),
-            input_size: measure(7),
+            amounts: Amounts::from_array(std::array::from_fn(|index| measure(index as u16 + 2))),
+            readings: ReadingKinds::from_byte(variant as u8),
+            input_size: measure(1),
+            submit_s: end_s / 3,
             centi_hs06: Count::new(variant),
-            requested_mb: measure(8),
-            granted_mb: measure(9),
-            requested_wall_min: measure(10),
-            lost_at_mb: measure(11),
-            disk_granted_mb: measure(12),
-            disk_requested_mb: measure(13),
-            disk_lost_at_mb: measure(14),
-            cores: Count::new(variant + 1),
-            requested_cores: Count::new(variant + 2),
-            advised_wall_min: Count::new(variant + 3),
+            num_lost_tuned_starts: (variant / 700) as u8,
             marks: variant + 4,
             num_lost_attempts: (variant / 500) as u8,
             stage: if variant.is_multiple_of(97) { Stage::Verdict } else { Stage::Finished },
@@ -176,7 +181,7 @@ mod tests {
                 if expected != Arrival::Repeated {
                     model.insert(Place::of(&sample), sample);
                 }
-                prop_assert_eq!(ordered.insert(sample), expected);
+                prop_assert_eq!(ordered.insert(&sample), expected);
                 let other = Place::of(&self::sample(index as u32 + u32::from(variant % 200), variant));
                 let has_job = model.keys().rev().take_while(|place| place.end_s >= other.end_s).any(|place| place.job == other.job);
                 prop_assert_eq!(ordered.has_job_since(other.job, other.end_s), has_job);

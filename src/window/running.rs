@@ -35,7 +35,7 @@ impl Running {
         let times = Times { start_s: snapshot.start_s, seen_s: snapshot.end_s };
         let earlier = self.times_by_job.insert(snapshot.job, times);
         let replaced = earlier.and_then(|times| self.snapshots.remove(times.place(snapshot.job)));
-        self.snapshots.insert(snapshot);
+        self.snapshots.insert(&snapshot);
         replaced
     }
 

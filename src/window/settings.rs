@@ -20,7 +20,8 @@ pub struct WindowConfig {
 }
 
 impl WindowConfig {
-    pub const SERVICE_MAX_AGE: Duration = Duration::from_secs(30 * 86_400);
+    /// Five weeks and a day: the longest gap between the runs of a monthly task.
+    pub const SERVICE_MAX_AGE: Duration = Duration::from_secs(36 * 86_400);
 
     pub fn check(&self) -> Result<()> {
         let limits = [("max_jobs", self.max_jobs), ("max_running", self.max_running), ("max_tasks", self.max_tasks)];

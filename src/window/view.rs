@@ -34,6 +34,8 @@ pub struct Jobs {
     pub finished: Vec<Sample>,
     /// A random few of the older ones.
     pub reserve: Vec<Sample>,
+    /// Once the window is full, the successes that needed most. They may be in the other lists too.
+    pub record_holders: Vec<Sample>,
     /// Jobs whose snapshots are up to date.
     pub running: Vec<Sample>,
     /// Jobs that were seen running and not heard of since.
@@ -49,6 +51,8 @@ impl Window {
             Jobs { clock_s: self.clock_s, finished: Vec::with_capacity(self.newest.len()), ..Jobs::default() };
         self.newest.iter().for_each(|sample| jobs.finished.push(sample));
         jobs.reserve.extend(self.extras.iter().flat_map(|extras| extras.reserve.iter()));
+        let record_holders = self.extras.iter().flat_map(|extras| &extras.record_holders);
+        jobs.record_holders.extend(record_holders.flat_map(|holders| holders.iter()).filter(|job| filter.keeps(job)));
         jobs.lost_track = self.may_have_dropped_a_fresh_snapshot(limits, &jobs.finished);
         jobs.release_those_running_again(self);
 

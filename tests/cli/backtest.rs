@@ -48,6 +48,19 @@ fn without_retries_only_the_single_request_is_scored() {
 }
 
 #[test]
+fn a_job_that_the_agent_would_leave_alone_is_scored_as_submitted() {
+    let jobs = |changes| all_with(&series(0, 100, 600, 1000), changes);
+    let last =
+        |changes| written("--decisions", &jobs(changes)).lines().last().unwrap().split_once(',').unwrap().1.to_owned();
+    assert!(last(json!({})).ends_with(";8000"));
+    assert_eq!([last(json!({"JobSizerOptOut": true})), last(json!({"JobUniverse": 9}))], [",", ","]);
+    assert_eq!(last(json!({"ShouldTransferFiles": "NO"})), "15,");
+    assert!(text(&jobs(json!({"ShouldTransferFiles": "NO"})), &["--policy", "auto"]).contains("apply.rerun_in_place"));
+    // A time that kills is twice the estimate of 15 min, which is above the longest run.
+    assert!(last(json!({"MaxWallTimeMins": null, "MaxRuntime": 72_000})).starts_with("30,"));
+}
+
+#[test]
 fn the_table_has_every_policy_and_says_what_time_does_not_save() {
     let text = run(&["backtest", "-"], json_lines(&baseline())).stdout;
     for expected in [
@@ -172,8 +185,8 @@ fn each_rule_has_a_line_the_best_is_marked_and_what_it_does_not_size_has_no_figu
             .collect::<Vec<_>>()
     };
     assert!(row("auto")[0].starts_with("auto: the default") && row("crab")[0] == "crab: best for time", "{text}");
-    assert_eq!(row("crab")[1..3], ["-", "-"]);
-    assert_eq!(row("tovar")[3..], ["-", "-", "-"]);
+    assert_eq!(row("crab")[1..4], ["-", "-", "-"]);
+    assert_eq!(row("tovar")[4..], ["-", "-", "-"]);
     assert!(text.contains("the time that 95% of ended jobs fit") && !text.contains("slack"));
 }
 

@@ -15,6 +15,8 @@ fn state_with(settings: &str) -> TempDir {
         std::fs::copy(format!("{golden}/{name}"), folder.path().join(name)).unwrap();
     }
     std::fs::write(folder.path().join("settings.toml"), settings).unwrap();
+    // Whatever the umask is.
+    assert!(std::process::Command::new("chmod").args(["-R", "go-w"]).arg(folder.path()).status().unwrap().success());
     folder
 }
 
@@ -122,4 +124,21 @@ fn a_folder_that_holds_no_state_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let result = run(&["freeze", "--state", folder.path().to_str().unwrap()], "");
     assert!(result.code == 1 && result.stderr.contains("`jobsizer local` has not run there"), "{}", result.stderr);
+}
+
+#[test]
+fn a_pattern_or_a_reason_past_its_limit_is_refused() {
+    let (state, long) = (editing_state(), "x".repeat(120_000));
+    let cases: [(&[&str], &str); 4] = [
+        (&["exclude", &long], "at most 4096 bytes"),
+        (&["exclude", "--site", &long], "at most 4096 bytes"),
+        (&["reset", &long], "at most 4096 bytes"),
+        (&["freeze", "--reason", &long], "at most 1000 bytes"),
+    ];
+    for (arguments, limit) in cases {
+        let result = run(&[arguments, &["--state", state.path().to_str().unwrap()]].concat(), "");
+        assert!(result.code == 1 && result.stderr.contains(limit), "{}", result.stderr);
+    }
+    assert_eq!(status(&state)["controls"], json!([]));
+    command(&state, &["exclude", &long[..4096]]);
 }

@@ -18,13 +18,18 @@ fn assert_valid(updates: &[Value]) {
     assert!(schemas.validate(&with(&updates[0], json!({"wall_time": {"estimated_minutes": "1"}})), index).is_err());
 }
 
+fn has_advice(update: &Value) -> bool {
+    sizes(update) != json!([null, null, null])
+}
+
 #[test]
 fn the_demo_publishes_what_advise_prints() {
     let files = ["history.gz", "adstash.json.gz", "spider-wmagent-resized-restarted.json"];
     let mut advised = run(&[&["advise", "--json"][..], &files].concat(), "").lines();
     assert_valid(&advised);
-    advised.retain(|update| sizes(update) != json!([null, null, null]));
-    assert_eq!((advised.len(), run(&[&["demo", "--json"][..], &files].concat(), "").lines()), (3, advised));
+    assert_eq!(advised.iter().filter(|update| has_advice(update)).count(), 3);
+    advised.retain(|update| has_advice(update) || !update["borrow_at_least"].is_null());
+    assert_eq!(run(&[&["demo", "--json"][..], &files].concat(), "").lines(), advised);
 }
 
 #[test]
@@ -36,12 +41,14 @@ fn more_input_than_the_embedded_broker_holds_loses_nothing() {
 
 #[test]
 fn the_generated_workload_gets_advice_of_every_kind() {
-    let updates = run(&["demo", "--json"], "").lines();
+    let mut updates = run(&["demo", "--json"], "").lines();
     assert_valid(&updates);
+    updates.retain(has_advice);
     assert!(
-        updates.len() == 6 && updates.iter().all(|update| minutes(update).is_some() && request_mb(update).is_some())
+        updates.len() == 7 && updates.iter().all(|update| minutes(update).is_some() && request_mb(update).is_some())
     );
     assert!(updates.iter().any(|update| !update["cores"].is_null()));
+    assert!(updates.iter().any(|update| update["gpus"]["count"] == 1));
 }
 
 #[test]

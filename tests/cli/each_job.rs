@@ -67,11 +67,19 @@ fn with_inputs(need_mb: impl Fn(i64) -> i64) -> Vec<Value> {
 }
 
 #[test]
-fn a_need_that_follows_the_input_is_sized_by_ranges_and_not_beyond_the_sizes_seen() {
+fn a_need_that_follows_the_input_is_sized_by_ranges_and_gets_only_a_ladder_beyond_the_sizes_seen() {
     let need_mb = |input_mb: i64| 200 + input_mb * input_mb / 200;
     let history = with_inputs(need_mb);
     let update = advise(&history);
-    assert!(update["segments"].as_array().unwrap().len() <= 9 && request_mb(&update) > Some(need_mb(1000)));
+    let segments = update["segments"].as_array().unwrap();
+    assert!(segments.len() <= 23, "16 ranges, 6 beyond them, and one for an unknown input");
+    // A reader of the top-level fields alone would give them to an input of any size.
+    assert_eq!(
+        json!([update["memory"], update["withheld"]["memory"], minutes(&update)]),
+        json!([null, "depends_on_input", 15])
+    );
+    let for_unknown_input = segments.iter().find(|segment| segment["input_size"].is_null()).unwrap();
+    assert!(request_mb(for_unknown_input) > Some(need_mb(1000)));
     for flags in [&[], NO_RETRY] {
         let given = |input_mb: i64| {
             decision(&[history.clone(), next_job(json!({"TransferInputSizeMB": input_mb}))].concat(), flags)
@@ -81,6 +89,9 @@ fn a_need_that_follows_the_input_is_sized_by_ranges_and_not_beyond_the_sizes_see
             assert!((need_mb(input_mb)..2 * need_mb(input_mb) + 100).contains(&first_mb), "{first_mb} for {input_mb}");
         }
         assert_eq!(given(2000), (Some(15), vec![]), "the time does not follow the input, so it still holds");
+        let first_mb = given(1100).1.first().copied();
+        let is_as_expected = if flags == NO_RETRY { first_mb.is_none() } else { first_mb > Some(need_mb(1100)) };
+        assert!(is_as_expected, "{first_mb:?} just beyond the sizes seen");
     }
 }
 
@@ -101,8 +112,9 @@ fn a_few_large_inputs_among_many_small_ones_get_a_range_of_their_own() {
         .as_array()
         .unwrap()
         .iter()
+        .filter(|it| !it["input_size"].is_null())
         .map(|it| json!([it["input_size"]["up_to"], it["memory"]["ladder_mb"][0]]));
-    assert_eq!(json!(ranges.collect::<Vec<_>>()), json!([[10.0, 500], [5120.0, 6250], [null, null]]));
+    assert_eq!(json!(ranges.collect::<Vec<_>>()), json!([[10.0, 500], [5120.0, 6200], [6144.0, 7350], [null, null]]));
 }
 
 fn runs(name: impl Fn(i64) -> String, jobs_a_run: i64, memory_mb: impl Fn(i64) -> i64) -> Vec<Value> {
@@ -123,9 +135,21 @@ fn the_next_run_and_the_next_numbered_batch_start_with_their_kins_sizes() {
     ];
     for (name, jobs_a_run) in kinds {
         let history = [runs(name, jobs_a_run, |_| 1000), next_job(json!({"JobBatchName": name(777)}))].concat();
-        assert_eq!(decision(&history, NO_RETRY), (Some(105), vec![1050]), "{}", name(777));
+        let (minutes, attempts_mb) = decision(&history, &[]);
+        assert!(
+            minutes == Some(105) && matches!(attempts_mb[..], [1000..=1100, .., 8000]),
+            "{}: {attempts_mb:?}",
+            name(777)
+        );
         assert_eq!(decision(&history, &["--set=records.kin=false"]), (None, vec![]));
     }
+}
+
+#[test]
+fn a_limit_whose_kill_is_final_is_never_lowered_on_kin() {
+    let history =
+        [runs(|run| format!("flow.dag+{run}"), 300, |_| 1000), next_job(json!({"JobBatchName": "flow.dag+777"}))];
+    assert_eq!(decision(&history.concat(), NO_RETRY), (Some(105), vec![]));
 }
 
 #[test]

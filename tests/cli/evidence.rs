@@ -40,7 +40,8 @@ fn running_siblings_that_use_more_memory_raise_it_to_the_top_of_their_bucket() {
 #[test]
 fn an_attempt_that_was_lost_counts_even_if_the_next_run_never_showed_that_peak() {
     let rescued = json!({"JobSizerRescuedMemory": 4200, "NumJobStarts": 2});
-    assert_eq!(first_rung_mb(&advise(&baseline_and(extras(40, 6600, rescued)))), Some(6300));
+    assert_eq!(request_mb(&advise(&baseline_and(extras(3, 6600, rescued.clone())))), Some(6300));
+    assert_eq!(advise(&baseline_and(extras(40, 6600, rescued)))["withheld"]["memory"], "worse_when_edited");
 }
 
 #[test]

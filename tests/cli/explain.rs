@@ -31,11 +31,13 @@ fn time_and_memory_are_restated_for_the_cores_that_are_advised() {
         |min: u16, max: u16| submit_lines(json!({"cores": {"min": min, "max": max}, "memory": memory}), &[]).join("; ");
     assert_eq!(
         on(4, 4),
-        "request_cpus = 4; request_memory = 10000; retry_request_memory = 12000, 16000; +MaxWallTimeMins = 510"
+        "request_cpus = 4; if version >= 25.2.1; request_memory = 10000; retry_request_memory = 12000, 16000; \
+         else; request_memory = 12450; endif; +MaxWallTimeMins = 510"
     );
     assert_eq!(
         on(10, 12),
-        "request_cpus = 10; request_memory = 12000; retry_request_memory = 14000, 18000; +MaxWallTimeMins = 255"
+        "request_cpus = 10; if version >= 25.2.1; request_memory = 12000; retry_request_memory = 14000, 18000; \
+         else; request_memory = 14450; endif; +MaxWallTimeMins = 255"
     );
     // On two cores it could take 1,020 min, and the owner allows 960.
     assert!(on(1, 2).starts_with("request_cpus = 8; ") && on(1, 2).ends_with("= 255"));
@@ -51,12 +53,17 @@ fn where_a_kill_is_final_there_is_one_memory_request() {
 fn a_time_that_kills_is_in_the_sites_unit_and_above_the_longest_job() {
     let longest = json!({"percentiles": {"wall_s": {"p50": 6000, "p95": 9000, "p99": 12000, "max": 18000}}});
     let last_line = |flags: &[&str]| submit_lines(longest.clone(), flags).pop().unwrap();
-    assert_eq!(last_line(&["--time-attribute", "MaxRuntime"]), "+MaxRuntime = 22500");
-    assert_eq!(last_line(&["--time-attribute", "jobflavour"]), "+JobFlavour = \"workday\"");
+    assert_eq!(last_line(&["--time-attribute", "MaxRuntime"]), "+MaxRuntime = 36000");
+    assert_eq!(last_line(&["--time-attribute", "jobflavour"]), "+JobFlavour = \"tomorrow\"");
     assert_eq!(last_line(&["--set", "records.time_requests.Hours={unit=\"h\",kills=false}"]), "+Hours = 5");
     let of_cern = all_with(&baseline(), json!({"MaxWallTimeMins": null, "MaxRuntime": 72_000}));
-    assert!(explain(&of_cern).trim_end().ends_with("+MaxRuntime = 9000"));
-    assert!(run(&["report", "-"], json_lines(&of_cern)).stdout.trim_end().ends_with("+MaxRuntime = 9000"));
+    // Twice the estimate of 125 min, which is above the longest run, in the answer as in the lines.
+    let page = explain(&of_cern);
+    assert!(
+        page.contains("250 min of wall time (down from 1,200)") && page.trim_end().ends_with("+MaxRuntime = 15000"),
+        "{page}"
+    );
+    assert!(run(&["report", "-"], json_lines(&of_cern)).stdout.trim_end().ends_with("+MaxRuntime = 15000"));
 }
 
 #[test]
@@ -66,11 +73,13 @@ fn explain_advise_and_render_give_one_set() {
         |job: &Value| with(job, json!({"RemoteUserCpu": job["LastRemoteWallClockTime"].as_f64().unwrap() * 1.8}));
     let jobs: Vec<Value> = baseline().iter().map(on_too_many).collect();
     let rendered = run(&["render", "submit", "--updates", "-"], advise(&jobs).to_string()).stdout;
-    assert!(rendered.contains("request_cpus = 2\n") && rendered.ends_with("+MaxWallTimeMins = 255\n"), "{rendered}");
+    let minutes = rendered.trim_end().rsplit_once("+MaxWallTimeMins = ").unwrap().1;
+    // Of 120 min on four cores, 88 are serial.
+    assert!(rendered.contains("request_cpus = 2\n") && (152..180).contains(&minutes.parse().unwrap()), "{rendered}");
     let text = explain(&jobs);
     assert!(text.ends_with(&rendered.lines().skip(1).map(|line| format!("  {line}\n")).collect::<String>()), "{text}");
     let table = run(&["advise", "-"], json_lines(&jobs)).stdout;
-    assert!(table.contains("1,200 -> 255") && table.contains("4 -> 2"), "{table}");
+    assert!(table.contains(&format!("1,200 -> {minutes} ")) && table.contains("4 -> 2"), "{table}");
 }
 
 #[test]
@@ -79,7 +88,7 @@ fn a_task_whose_jobs_are_all_killed_is_told_what_to_raise() {
     let text = explain(&all_with(&series(0, 43, 3600, 1000), killed));
     assert!(
         text.contains(
-            "43 of 43 jobs (100%) were killed or held for wall time, at up to 60 min. Raise the wall time to "
+            "43 jobs were killed for wall time. The wall time ran out at up to 60 min. Raise the wall time to "
         ),
         "{text}"
     );
@@ -140,6 +149,14 @@ fn borrowed_advice_says_whose_it_is_and_kin_are_not_listed_as_tasks() {
     );
 }
 
+#[test]
+fn the_lines_lower_no_limit_that_kills_on_the_evidence_of_kin() {
+    let jobs = all_with(&runs_of_a_workflow(), json!({"MaxWallTimeMins": null, "MaxRuntime": 72_000}));
+    let text = run(&["explain", "user1/flow.dag+2/payload", "-"], json_lines(&jobs)).stdout;
+    assert!(text.ends_with("+MaxRuntime = 72000\n") && text.contains("ask for 8000 MB from the start"), "{text}");
+    assert!(text.contains("from HTCondor 25.2.1, and not in the long-term releases 24.0 and 25.0"), "{text}");
+}
+
 /// Memory follows the input, from 10 to 1,000 MB of it.
 fn jobs_by_input() -> Vec<Value> {
     let job = |id: i64| {
@@ -153,8 +170,9 @@ fn jobs_by_input() -> Vec<Value> {
 fn need_is_shown_against_input_size_with_each_segment() {
     let (text, update) = (explain(&jobs_by_input()), advise(&jobs_by_input()));
     assert!(text.contains("Needs follow the input") && text.contains("Memory against input size"), "{text}");
-    let num_rows = text.lines().filter(|line| line.starts_with("input ")).count();
-    assert!(num_rows > 1 && num_rows == update["segments"].as_array().unwrap().len(), "{text}");
+    let num_rows = text.lines().filter(|line| line.starts_with("input ") && line.contains(" MB  ")).skip(1).count();
+    let ranges = update["segments"].as_array().unwrap().iter().filter(|segment| !segment["input_size"].is_null());
+    assert!(num_rows > 1 && num_rows == ranges.count(), "{text}");
     let first_mb = &update["segments"][0]["memory"]["ladder_mb"][0];
     let lines = run(&["render", "submit", "--updates", "-", "--input-size", "10"], update.to_string()).stdout;
     assert!(first_mb.as_i64() < Some(2000) && lines.contains(&format!("\nrequest_memory = {first_mb}\n")), "{lines}");
@@ -229,7 +247,7 @@ fn a_task_that_is_named_like_a_job_is_still_a_task() {
 fn no_sentence_puts_nearly_all_jobs_below_a_bar_that_is_drawn_above_them() {
     let text = run(&["explain", "user1/nightly-sim/payload", "history.gz"], "").stdout;
     assert!(
-        text.contains("none over 331 MB") && text.contains(" stopped") && !text.contains("at most 257 MB"),
+        text.contains("none over 335 MB") && text.contains(" stopped") && !text.contains("at most 257 MB"),
         "{text}"
     );
 }

@@ -1,4 +1,4 @@
-//! The limits of the HTTP port, on a `demo --serve` of the test's own.
+//! The HTTP port and its limits, on a `demo --serve` of the test's own.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -6,6 +6,9 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use serde_json::{Value, json};
+
+use crate::harness::{all_with, json_lines, series, with};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -17,13 +20,17 @@ struct Server {
 impl Server {
     /// It may open 1,024 files, as services often may.
     fn start() -> Self {
+        Self::start_on(&[])
+    }
+
+    fn start_on(files: &[&std::path::Path]) -> Self {
         let mut command = Command::new("sh");
         command.args([
             "-c",
-            r#"ulimit -n 1024 && exec "$0" demo --serve --listen 127.0.0.1:0"#,
+            r#"ulimit -n 1024 && exec "$0" demo --serve --listen 127.0.0.1:0 "$@""#,
             env!("CARGO_BIN_EXE_jobsizer"),
         ]);
-        let mut child = command.env_clear().stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command.args(files).env_clear().stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         let mut log = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
         let address =
             log.find_map(|line| Some(line.split_once("is at http://")?.1.split_once('/')?.0.to_owned())).unwrap();
@@ -41,6 +48,14 @@ impl Server {
         let mut stream = self.connect();
         stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n").as_bytes()).unwrap();
         stream
+    }
+
+    /// The status, and the body's JSON. With a `body`, it is a POST.
+    fn ask(&self, path: &str, body: Option<&str>) -> (u16, Value) {
+        let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
+        let url = format!("http://{}{path}", self.address);
+        let mut response = body.map_or_else(|| agent.get(&url).call(), |body| agent.post(&url).send(body)).unwrap();
+        (response.status().as_u16(), serde_json::from_str(&response.body_mut().read_to_string().unwrap()).unwrap())
     }
 }
 
@@ -85,4 +100,32 @@ fn the_excess_of_requests_is_refused_and_the_probes_and_later_readers_are_answer
     (0..300).for_each(|_| drop(server.request(path)));
     let is_answered = |_| answer(server.request("/")).starts_with("HTTP/1.1 200");
     assert!((0..1000).any(is_answered), "abandoned requests keep their places");
+}
+
+#[test]
+fn a_new_task_is_sized_from_its_kin_on_both_routes() {
+    let run = |first, name| all_with(&series(first, 100, 600, 900), json!({"JobBatchName": name}));
+    let history = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&history, json_lines(&[run(0, "run-100"), run(100, "run-200"), run(200, "run-300")].concat()))
+        .unwrap();
+    let server = Server::start_on(&[history.path()]);
+    let job = json!({
+        "ClusterId": 1, "ProcId": 0, "Owner": "user1", "JobBatchName": "run-400", "Cmd": "payload",
+        "ShouldTransferFiles": "YES", "RequestCpus": 4, "RequestMemory": 8000, "MaxWallTimeMins": 1200,
+    });
+
+    let (status, answers) =
+        server.ask("/api/size", Some(&json!([job, with(&job, json!({"Owner": "user2"}))]).to_string()));
+    assert_eq!((status, &answers[1]["sizes"]["memory_mb"]), (200, &Value::Null), "{answers}");
+    assert_eq!(answers[0]["reasons"]["memory"]["borrowed_from"], "family/near/htcondor/user1/run-#/payload");
+    assert!(answers[0]["sizes"]["memory_mb"][0].as_u64().is_some_and(|mb| (900..2000).contains(&mb)), "{answers}");
+
+    let (status, update) = server.ask("/api/advice/htcondor/user1%2Frun-400%2Fpayload", None);
+    assert_eq!((status, &update["memory"]["ladder_mb"][0]), (200, &answers[0]["sizes"]["memory_mb"][0]));
+    assert_eq!(update["memory"]["request_mb"], Value::Null, "kin lower no limit whose kill is final");
+    assert_eq!(server.ask("/api/advice/htcondor/user2%2Frun-400%2Fpayload", None).0, 404);
+
+    let many_tasks: Vec<Value> = (0..21).map(|task| json!({"task": format!("t{task}")})).collect();
+    let (status, problem) = server.ask("/api/size", Some(&json_lines(&many_tasks)));
+    assert_eq!((status, &problem["error"]), (413, &json!("send the jobs of at most 20 tasks at once")));
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
-const PURE_FOLDERS: [&str; 4] = ["model", "window", "policy", "engine"];
+const PURE_FOLDERS: [&str; 7] = ["account", "classad", "plan", "model", "window", "policy", "engine"];
 const IMPURE_NAMES: [&str; 18] = [
     "rdkafka",
     "tokio",
@@ -86,6 +86,7 @@ fn no_folders_import_each_other_even_by_a_detour() {
 fn the_core_imports_only_itself_and_names_no_io_or_clock() {
     let imports = imports();
     assert_eq!(imports["model"], BTreeSet::new());
+    assert_eq!(imports["classad"], BTreeSet::new());
     for folder in PURE_FOLDERS {
         assert!(imports[folder].iter().all(|other| PURE_FOLDERS.contains(&other.as_str())), "{:?}", imports[folder]);
         for (file, code) in code_of(folder) {

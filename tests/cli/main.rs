@@ -1,21 +1,35 @@
 //! The commands that need no server, run as a user runs them.
 
+mod account;
+mod agreement;
 mod backtest;
+mod borrowing;
 mod controls;
 mod cores;
 mod demo;
 mod each_job;
 mod evidence;
 mod explain;
+mod exports;
 mod files;
 mod following;
+mod forecast;
+mod generated;
+mod gpus;
 mod harness;
 mod http;
 mod kills;
 mod layout;
+mod learning;
+mod lines;
 mod memory;
+mod pages;
+mod pasted;
+mod pbs;
 mod published;
 mod reading;
+mod readings;
 mod report;
+mod size;
 mod sources;
 mod wall_time;

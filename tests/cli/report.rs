@@ -65,9 +65,12 @@ fn the_sums_are_what_one_works_out_by_hand() {
 #[test]
 fn it_says_who_wastes_most_who_is_killed_and_what_each_should_change() {
     let text = run(&["report", "-"], json_lines(&pool())).stdout;
-    let answer = text.lines().nth(2).unwrap();
+    let zeros = "jobsizer edited 0 of 222 jobs. That freed 0 GB-hours of memory, gave back 0 hours of requested time, \
+                 and cost 0 starts and 0 core-hours.";
+    assert_eq!(text.lines().nth(2), Some(zeros));
+    let answer = text.lines().nth(4).unwrap();
     assert!(answer.contains("222 jobs ran for 656 core-hours") && answer.ends_with("97%, is from a."), "{answer}");
-    assert!(text.contains("20 jobs were killed for memory. b has the most: 20."), "{text}");
+    assert!(text.contains("20 jobs were killed for memory. b has the most that were killed or held: 20."), "{text}");
     let (_, asks) = text.split_once("What to change").unwrap();
     assert!(
         asks.contains("a: htcondor/a/-/payload")

@@ -58,7 +58,7 @@ fn every_form_of_a_real_slurm_gives_the_same_jobs() {
 
 #[test]
 fn converted_jobs_go_through_kafka_unchanged() {
-    for file in ["slurm/jobcomp.jsonl.gz", "slurm/sacct.txt", "event_logs/flow.dag.nodes.log"] {
+    for file in ["slurm/jobcomp.jsonl.gz", "slurm/sacct.txt", "event_logs/jobs.log"] {
         let settings = ["--json", file, "--set", "window.max_age=36500d", "--set", "policy.min_jobs=1"];
         let [direct, sent] = ["advise", "demo"].map(|command| run(&[&[command], &settings[..]].concat(), "").lines());
         assert!(!sent.is_empty(), "{file}");
@@ -279,11 +279,14 @@ fn advice_is_given_in_the_terms_of_slurm_and_nextflow() {
     };
     let job = |id, end_s| format!("{id}|fit|COMPLETED|{end_s}|01:00:00|1-00:00:00|16G|1000M\n");
     let sbatch = lines("slurm", "JobID|JobName|State|End|Elapsed|Timelimit|ReqMem|MaxRSS\n", &job);
-    assert!(sbatch.contains("\n#SBATCH --mem=1") && sbatch.contains("\n#SBATCH --time=0-01:"), "{sbatch}");
+    assert!(sbatch.contains("\n#SBATCH --mem=1") && sbatch.contains("\n#SBATCH --time=0-02:10:00"), "{sbatch}");
 
     let job = |id, end_s: i64| format!("{id}\tfit (s{id})\tCOMPLETED\t{}\t1h\t1d\t16 GB\t1000 MB\n", end_s * 1000);
     let config = lines("nextflow", "hash\tname\tstatus\tcomplete\trealtime\ttime\tmemory\tpeak_rss\n", &job);
-    assert!(config.contains("withName: 'fit' {") && config.contains("'16384 MB'][Math.min(task.attempt, "), "{config}");
+    assert!(
+        config.contains("withName: 'fit' {") && config.contains("'16384 MB', '32768 MB'][Math.min(task."),
+        "{config}"
+    );
 }
 
 #[test]

@@ -194,6 +194,25 @@ def test_a_record_holds_the_sizing_fields_and_no_others(export: Export) -> None:
     }
 
 
+@pytest.mark.parametrize(
+    ("group", "expected"), [("ex_user", "vo.example.org"), ("cta_user", "cta")]
+)
+def test_a_job_of_dirac_8_gets_its_vo_from_its_group(
+    server: Server, export: Export, monkeypatch: pytest.MonkeyPatch, group: str, expected: str
+) -> None:
+    """Its default job group is the VO's name, and jobsizer skips a job whose two are equal."""
+    settings = {"/Registry/Groups/ex_user/VO": "vo.example.org"}
+    monkeypatch.setattr(
+        DIRAC.gConfig, "getValue", lambda path, default="": settings.get(path, default)
+    )
+    del server.jobs[1].attributes["VO"]
+    for job in server.jobs.values():
+        job.attributes["OwnerGroup"] = group
+    records = export().records
+    assert (records[1]["VO"], records[2]["VO"]) == (expected, "lhcb")
+    assert "OwnerGroup" not in records[1]
+
+
 def test_statuses_and_attributes_are_spelled_as_dirac_spells_them() -> None:
     schema = (Path(DIRAC.__file__).parent / "WorkloadManagementSystem/DB/JobDB.sql").read_text()
     jobs_table = schema.split("CREATE TABLE `Jobs`")[1].split(";")[0]

@@ -97,6 +97,17 @@ tests:
       - {series: 'jobsizer_tuned_job_holds_total{namespace="planned", resource="memory"}', values: 0+8x40}
       - {series: 'jobsizer_tuned_job_lost_attempts_total{namespace="planned"}', values: 0+8x40}
       - {series: 'jobsizer_tuned_job_rescues_total{namespace="planned"}', values: 0+8x40}
+      - {series: 'jobsizer_planned_retry_ratio{namespace="stuck"}', values: 0.08x40}
+      - {series: 'jobsizer_planned_retry_ratio{namespace="bad"}', values: 0.08x40}
+      - {series: 'jobsizer_planned_retry_ratio{namespace="planned"}', values: 0.08x40}
+      - {series: 'jobsizer_planned_retry_ratio{namespace="bold"}', values: 0.3x40}
+      - {series: 'jobsizer_ended_jobs_total{namespace="bad", treatment="edited"}', values: 0+100x40}
+      - {series: 'jobsizer_ended_jobs_total{namespace="planned", treatment="edited"}', values: 0+100x40}
+      - {series: 'jobsizer_ended_jobs_total{namespace="bold", treatment="edited"}', values: 0+100x40}
+      - {series: 'jobsizer_tuned_jobs_total{namespace="bold", resource="memory"}', values: 0+100x40}
+      - {series: 'jobsizer_tuned_job_holds_total{namespace="bold", resource="memory"}', values: 0+30x40}
+      - {series: 'jobsizer_tuned_job_lost_attempts_total{namespace="bold"}', values: 0+30x40}
+      - {series: 'jobsizer_tuned_job_rescues_total{namespace="bold"}', values: 0+30x40}
     alert_rule_test:
       - alertname: JobsizerTunedJobsHeldOften
         eval_time: 30m
@@ -161,19 +172,39 @@ tests:
             exp_annotations: {summary: "a has reached window.max_tasks, and forgets tasks."}
       - {alertname: JobsizerEvictingTasks, eval_time: 90m}
 
-  - name: harm needs both a share and a count, of jobs tuned for that resource
+  - name: harm needs both a count and a share beyond the plan, of jobs tuned for that resource
     interval: 1m
     input_series:
       - {series: 'jobsizer_tuned_jobs_total{namespace="bad", resource="wall_time"}', values: 0+100x90}
       - {series: 'jobsizer_tuned_jobs_total{namespace="bad", resource="memory"}', values: 0+25x90}
       - {series: 'jobsizer_tuned_job_overruns_total{namespace="bad"}', values: 0+8x90}
       - {series: 'jobsizer_tuned_job_kills_total{namespace="bad", resource="wall_time"}', values: 0+1x90}
-      - {series: 'jobsizer_tuned_job_kills_total{namespace="bad", resource="memory"}', values: 0+1x90}
+      - {series: 'jobsizer_tuned_job_kills_total{namespace="bad", resource="memory"}', values: 0+5x90}
       - {series: 'jobsizer_tuned_jobs_total{namespace="busy", resource="wall_time"}', values: 0+1000x90}
       - {series: 'jobsizer_tuned_job_overruns_total{namespace="busy"}', values: 0+10x90}
       - {series: 'jobsizer_tuned_jobs_total{namespace="tiny", resource="wall_time"}', values: 0x40 4x49}
       - {series: 'jobsizer_tuned_job_overruns_total{namespace="tiny"}', values: 0x40 2x49}
       - {series: 'jobsizer_tuned_job_kills_total{namespace="tiny", resource="wall_time"}', values: 0x40 2x49}
+      - {series: 'jobsizer_planned_retry_ratio{namespace="bad"}', values: 0.08x90}
+      - {series: 'jobsizer_planned_retry_ratio{namespace="planned"}', values: 0.08x90}
+      - {series: 'jobsizer_planned_retry_ratio{namespace="tiny"}', values: 0.08x90}
+      - {series: 'jobsizer_planned_retry_ratio{namespace="careful"}', values: 0x90}
+      - {series: 'jobsizer_tuned_jobs_total{namespace="planned", resource="memory"}', values: 0+100x90}
+      - {series: 'jobsizer_tuned_job_kills_total{namespace="planned", resource="memory"}', values: 0+8x90}
+      - {series: 'jobsizer_tuned_jobs_total{namespace="careful", resource="memory"}', values: 0+100x90}
+      - {series: 'jobsizer_tuned_job_kills_total{namespace="careful", resource="memory"}', values: 0+8x90}
+      - {series: 'jobsizer_tuned_jobs_total{namespace="tiny", resource="memory"}', values: 0+1x90}
+      - {series: 'jobsizer_tuned_job_kills_total{namespace="tiny", resource="memory"}', values: 0x40 12x49}
+      - {series: 'jobsizer_tuned_jobs_total{namespace="short", resource="wall_time"}', values: 0+100x90}
+      - {series: 'jobsizer_tuned_job_kills_total{namespace="short", resource="wall_time"}', values: 0+4x90}
+      - {series: 'jobsizer_tuned_job_evictions_total{namespace="bad"}', values: 0+3x90}
+      - {series: 'jobsizer_tuned_job_evictions_total{namespace="busy"}', values: 0+10x90}
+      - {series: 'jobsizer_ended_jobs_total{namespace="bad", treatment="edited"}', values: 0+100x90}
+      - {series: 'jobsizer_tuned_job_bad_ends_total{namespace="bad", cause="killed"}', values: 0+5x90}
+      - {series: 'jobsizer_tuned_job_bad_ends_total{namespace="bad", cause="failed"}', values: 0+0x90}
+      - {series: 'jobsizer_ended_jobs_total{namespace="planned", treatment="edited"}', values: 0+100x90}
+      - {series: 'jobsizer_tuned_job_bad_ends_total{namespace="planned", cause="killed"}', values: 0+0x90}
+      - {series: 'jobsizer_tuned_job_bad_ends_total{namespace="planned", cause="failed"}', values: 0+9x90}
     alert_rule_test:
       - alertname: JobsizerTunedJobsOverrun
         eval_time: 80m
@@ -184,7 +215,21 @@ tests:
         eval_time: 80m
         exp_alerts:
           - exp_labels: {namespace: bad, resource: memory, severity: critical}
-            exp_annotations: {summary: 4% of jobs with tuned memory are killed for it.}
+            exp_annotations: {summary: 20% of jobs with tuned memory are killed for it.}
+          - exp_labels: {namespace: careful, resource: memory, severity: critical}
+            exp_annotations: {summary: 8% of jobs with tuned memory are killed for it.}
+          - exp_labels: {namespace: short, resource: wall_time, severity: critical}
+            exp_annotations: {summary: 4% of jobs with tuned wall_time are killed for it.}
+      - alertname: JobsizerTunedJobsEvicted
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: warning}
+            exp_annotations: {summary: 3% of tuned jobs outlast the advised time and are evicted.}
+      - alertname: JobsizerTunedJobsLost
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: critical}
+            exp_annotations: {summary: "5% of edited jobs are killed at a limit of jobsizer's, and do not run again."}
 
   - name: rescues are high when they are many and a large share, and held jobs when they stay
     interval: 1m
@@ -272,3 +317,52 @@ tests:
             exp_annotations: {summary: "The feed at down is down, or cannot reach Kafka."}
           - exp_labels: {instance: behind, severity: warning}
             exp_annotations: {summary: "The feed at behind is down, or cannot reach Kafka."}
+
+  - name: lost input is reported for an hour, also a loss that was found at the start
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_input_records_lost_total{instance="later"}', values: 0x10 60x90}
+      - {series: 'jobsizer_input_records_lost_total{instance="at-start"}', values: 60x100}
+      - {series: 'process_start_time_seconds{instance="at-start"}', values: 0x100}
+      - {series: 'jobsizer_input_records_lost_total{instance="well"}', values: 0x100}
+      - {series: 'jobsizer_input_topics_replaced_total{instance="later"}', values: 0x10 1x90}
+      - {series: 'jobsizer_input_topics_replaced_total{instance="well"}', values: 0x100}
+    alert_rule_test:
+      - alertname: JobsizerInputLost
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: later, severity: warning}
+            exp_annotations: {summary: Job records left the input topic before later read them.}
+          - exp_labels: {instance: at-start, severity: warning}
+            exp_annotations: {summary: Job records left the input topic before at-start read them.}
+      - alertname: JobsizerInputLost
+        eval_time: 90m
+      - alertname: JobsizerInputReplaced
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: later, severity: warning}
+            exp_annotations: {summary: later found an input topic deleted and made again.}
+      - alertname: JobsizerInputReplaced
+        eval_time: 90m
+
+  - name: an agent that is cut off and a feed with no file are reported within ten minutes, and a short outage is not
+    interval: 1m
+    input_series:
+      - {series: 'jobsizer_agent_advice_fresh_timestamp_seconds{instance="cut-off"}', values: 0x20}
+      - {series: 'jobsizer_agent_advice_fresh_timestamp_seconds{instance="back"}', values: 0x4 300+60x15}
+      - {series: 'jobsizer_agent_advice_fresh_timestamp_seconds{instance="well"}', values: 0+60x20}
+      - {series: 'jobsizer_feed_missing_paths{instance="mistyped"}', values: 1x20}
+      - {series: 'jobsizer_feed_missing_paths{instance="new-schedd"}', values: 1x3 0x16}
+    alert_rule_test:
+      - alertname: JobsizerAgentCutOff
+        eval_time: 4m
+      - alertname: JobsizerAgentCutOff
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: cut-off, severity: warning}
+            exp_annotations: {summary: The agent at cut-off gets no current advice.}
+      - alertname: JobsizerFeedPathMissing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: mistyped, severity: warning}
+            exp_annotations: {summary: "mistyped follows a path that does not exist, or that it cannot read."}

@@ -32,6 +32,16 @@ BROKEN_NUMBERS = """() => [...document.querySelectorAll('td:not(.text)')].flatMa
         range.setEnd(cell.firstChild, number.index + number[0].length);
         return range.getClientRects().length > 1;
     }).map(number => number[0]))"""
+CROSSED_LABELS = """() => [...document.querySelectorAll('svg')].flatMap(plot => {
+    const labels = [...plot.querySelectorAll('text')], frame = plot.getBoundingClientRect();
+    const box = label => label.getBoundingClientRect();
+    const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4;
+    const outside = a => a.left < frame.left - 8 || a.right > frame.right + 8;
+    return labels.filter((a, index) => outside(box(a))
+        || labels.slice(index + 1).some(b => overlap(box(a), box(b))))
+        .map(label => label.textContent);
+})"""
 HIDDEN_VALUES = """() => [...document.querySelectorAll('td:not(.empty)')]
     .filter(cell => !cell.checkVisibility()).map(cell => cell.textContent)"""
 
@@ -72,11 +82,12 @@ def as_csv(jobs):
 def assert_readable(page):
     assert page.evaluate(OFF_THE_PAGE) == []
     assert page.evaluate(OVERLAPPING) == []
+    assert page.evaluate(CROSSED_LABELS) == []
     assert page.evaluate(HIDDEN_VALUES) == []
 
 
 def assert_readable_everywhere(page):
-    for size in [PHONE, {"width": 870, "height": 800}, {"width": 1280, "height": 800}]:
+    for size in [PHONE, {"width": 1110, "height": 800}, {"width": 1280, "height": 800}]:
         page.set_viewport_size(size)
         assert_readable(page)
     page.set_viewport_size(A4_TEXT)

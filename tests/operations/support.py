@@ -93,6 +93,7 @@ def job_ads(task, numbers, end_s=None, **attributes):
             "JobStatus": 4,
             "ExitCode": 0,
             "NumJobStarts": 1,
+            "QDate": end_s - 60 * age - wall_s - 120,
             "JobCurrentStartDate": end_s - 60 * age - wall_s,
             "EnteredCurrentStatus": end_s - 60 * age,
             "LastRemoteWallClockTime": wall_s,

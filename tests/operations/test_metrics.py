@@ -1,4 +1,4 @@
-"""The dashboard, the alerts and the manual, against a real Prometheus that scrapes the service."""
+"""The dashboard, the alerts and the manual, against a real Prometheus."""
 
 import itertools
 import json
@@ -25,6 +25,7 @@ from support import (
 DASHBOARD = json.loads((CHART / "files/dashboard.json").read_text())
 # What Grafana would put in.
 VARIABLES = {"$instance": ".*", "$__rate_interval": "5m", "$__range": "1h"}
+GPUS = {"RequestGPUs": 2, "GPUsAverageUsage": 0.5}
 TUNED = {"JobSizerOriginalMaxWallTimeMins": 2000, "JobSizerOriginalRequestMemory": 8000}
 
 
@@ -41,16 +42,38 @@ def service(settings, tmp_path_factory):
     address, log = f"127.0.0.1:{free_port()}", tmp_path_factory.mktemp("service") / "log"
     with serve(log, binary(), "run", "--listen", address, env=settings) as server:
         server.wait_until(lambda: is_ok(f"http://{address}/readyz"))
+        # The metrics of GPUs appear with the first job that had one.
+        run(binary(), "feed", "-", env=settings, input=job_ads("gpus", range(1), **GPUS))
+        server.wait_until(lambda: "gpu_unused" in get(f"http://{address}/metrics").text)
         yield address
 
 
 @pytest.fixture(scope="module")
-def prometheus(service, tmp_path_factory):
-    """Its API, once it has scraped the service."""
+def fleet(settings, service, tmp_path_factory):
+    """The addresses of an agent and a feed, by their scrape jobs. The agent finds no schedd."""
+    folder = tmp_path_factory.mktemp("fleet")
+    agent, feed = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    env = settings | {"JOBSIZER_APPLY_LISTEN": agent, "PATH": ""}
+    follow = ["feed", "--follow", folder / "history", "--listen", feed]
+    with (
+        serve(folder / "agent.log", binary(), "apply", env=env) as first,
+        serve(folder / "feed.log", binary(), *follow, env=env) as second,
+    ):
+        first.wait_until(lambda: is_ok(f"http://{agent}/healthz"))
+        second.wait_until(lambda: is_ok(f"http://{feed}/healthz"))
+        yield {"jobsizer-agent": agent, "jobsizer-feed": feed}
+
+
+@pytest.fixture(scope="module")
+def prometheus(service, fleet, tmp_path_factory):
+    """Its API, once it has scraped the service and the fleet."""
     address, folder = f"127.0.0.1:{free_port()}", tmp_path_factory.mktemp("prometheus")
     config = {
         "global": {"scrape_interval": "500ms"},
-        "scrape_configs": [{"job_name": "jobsizer", "static_configs": [{"targets": [service]}]}],
+        "scrape_configs": [
+            {"job_name": job, "static_configs": [{"targets": [target]}]}
+            for job, target in ({"jobsizer": service} | fleet).items()
+        ],
     }
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
     options = [
@@ -61,7 +84,8 @@ def prometheus(service, tmp_path_factory):
     with serve(folder / "log", tool("prometheus"), *options) as server:
         server.wait_until(lambda: is_ok(f"http://{address}/-/ready"))
         api = f"http://{address}/api/v1"
-        server.wait_until(lambda: has_data(api, "jobsizer_ready"))
+        for series in ["jobsizer_ready", "jobsizer_agent_info", "jobsizer_feed_info"]:
+            server.wait_until(lambda series=series: has_data(api, series))
         yield api
 
 
@@ -74,12 +98,14 @@ def has_data(api, query):
 
 
 def test_every_query_of_the_dashboard_returns_data(prometheus, settings):
-    empty = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
+    panels = [each for panel in DASHBOARD["panels"] for each in panel.get("panels", [panel])]
+    empty = [target["expr"] for panel in panels for target in panel.get("targets", [])]
     assert empty
     deadline = time.monotonic() + PATIENCE_S
     # A rate needs events between two scrapes, so records keep coming.
     for batch in itertools.count():
         ads = job_ads(f"tuned{batch}", range(200), **TUNED) + job_ads(f"new{batch}", range(2))
+        ads += job_ads(f"gpus{batch}", range(2), **GPUS)
         ads += job_ads("rejected", range(1), end_s=time.time() + 86400)
         run(binary(), "feed", "-", env=settings, input=ads)
         time.sleep(1)
@@ -96,9 +122,9 @@ def test_the_dashboard_can_list_the_replicas(prometheus, service):
     assert answer.json()["data"] == [service]
 
 
-def test_the_alerts_read_series_that_the_service_has(prometheus):
+def test_the_alerts_read_series_that_the_service_an_agent_or_a_feed_has(prometheus):
     rules = (CHART / "files/alerts.yaml").read_text()
-    selectors = re.findall(r"jobsizer_(?!agent_|feed_)\w+(?:\{.*?\})?", rules)
+    selectors = re.findall(r"jobsizer_\w+(?:\{.*?\})?", rules)
     assert selectors
     assert [selector for selector in selectors if not has_data(prometheus, selector)] == []
 
@@ -109,3 +135,10 @@ def test_the_manual_lists_exactly_the_metrics_of_the_service(service):
     manual = (ROOT / "docs/metrics.md").read_text()
     listed = re.findall(r"^\| `(jobsizer_(?!agent_|feed_)\w+)", manual, re.MULTILINE)
     assert set(listed) == set(re.findall(r"^# TYPE (jobsizer_\w+)", text, re.MULTILINE))
+
+
+@pytest.mark.parametrize("page", ["rollout.md", "runbook.md"])
+def test_the_guides_name_only_metrics_that_exist(prometheus, page):
+    known = set(get(f"{prometheus}/label/__name__/values").json()["data"])
+    known |= {name.removesuffix("_bucket") for name in known}
+    assert set(re.findall(r"jobsizer_\w+", (ROOT / "docs" / page).read_text())) - known == set()

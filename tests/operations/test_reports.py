@@ -42,7 +42,7 @@ def test_the_page_is_readable_and_says_what_the_terminal_does(browser, history, 
     # Only the page goes on to plot some tasks.
     shared = page.evaluate("""() => {
         const parts = [...document.querySelectorAll('h2, p:not(.figures p), li, td:not(.empty)')];
-        const end = parts.findIndex(part => part.textContent.endsWith('at the end of the history'));
+        const end = parts.findIndex(part => part.textContent.startsWith('The task '));
         return parts.slice(0, end < 0 ? undefined : end).map(part => part.firstChild.textContent);
     }""")
     assert len(shared) > 20

@@ -1,11 +1,13 @@
 """The status page of `demo --serve`, in headless Chromium."""
 
+import gzip
+import json
 import re
 
 import pytest
 from pages import BROKEN_NUMBERS, PHONE, as_csv, assert_readable_everywhere, demo, generic_job
 from playwright.sync_api import expect
-from support import get, job_ads
+from support import ROOT, binary, get, job_ads, run
 
 MARKUP = "</title><b id=injected>bold</b> & <script>document.title='ran'</script> \"a/../b?c#d%20"
 
@@ -165,7 +167,7 @@ def test_kills_stand_out_with_what_to_raise_and_unknown_waste_is_not_zero(crowd)
     first = crowd.locator("tbody tr").first
     expect(first.locator("a")).to_have_text("generic/doomed")
     expect(first.locator(".alarming")).to_have_text(
-        ["43 100%: for wall time", re.compile(r"60\s→\s\d+ raise")]
+        ["43 100%: killed for wall time", re.compile(r"60\s→\s\d+ raise")]
     )
     expect(first.locator('[data-label^="unused memory"]')).to_have_text("\N{EN DASH}")
     first.locator("a").click()
@@ -175,9 +177,11 @@ def test_kills_stand_out_with_what_to_raise_and_unknown_waste_is_not_zero(crowd)
 @pytest.mark.parametrize("order", ["unused time", "jobs", "name"])
 def test_the_pages_hold_every_task_once(crowd, order):
     crowd.get_by_role("link", name=order, exact=True).click()
+    crowd.wait_for_load_state()
     names = task_links(crowd).all_text_contents()
     for _ in range(2):
         crowd.get_by_role("link", name="Next").first.click()
+        crowd.wait_for_load_state()
         names += task_links(crowd).all_text_contents()
     assert sorted(names) == sorted({f"generic/{job['task']}" for job in crowd_jobs()})
     expect(crowd.get_by_role("link", name="Next")).to_have_count(0)
@@ -207,3 +211,51 @@ def test_programs_still_get_json(home):
     assert (listing["matched"], listing["complete"]) == (1, True)
     assert row["update"] == get(home + "api/advice/crab/DYJets").json()
     assert row["waste"]["wall_hours"] == pytest.approx(300 * (100 - 14.5) / 60, rel=1e-4)
+
+
+def test_the_page_opens_with_the_account_and_leads_to_the_harmed_tasks(browser, tmp_path):
+    lowered = {"JobSizerOriginalRequestMemory": 4096, "RequestMemory": 1024}
+    lowered |= {"MemoryProvisioned": 1024, "ResidentSetSize_RAW": 512 * 1024}
+    killed = {"JobStatus": 3, "RemoveReason": "Removed due to memory use", "ExitCode": None}
+    records = job_ads("helped", range(240), **lowered) + job_ads(
+        "harmed", range(40), **lowered | killed
+    )
+    with demo(tmp_path, records) as address, browser.new_page() as page:
+        page.goto(address)
+        # Jobs take 14.5 minutes on average: 240 free 3 GB each, and 40 hold 1 GB and 4 cores.
+        expect(page.locator("p").first).to_have_text(
+            "jobsizer edited 280 of 280 jobs. That freed 164 GB-hours of memory, gave back 0 hours"
+            " of requested time, and cost 40 starts and 38.7 core-hours."
+        )
+        expect(page.locator('[data-label^="unused memory"]').first).to_have_text("29")
+        page.get_by_role("link", name="Show the harmed tasks first").click()
+        expect(task_links(page)).to_have_text(["crab/harmed", "crab/helped"])
+        expect(page.locator("tbody tr").first).to_contain_text("40 by jobsizer")
+        assert_readable_everywhere(page)
+        task_links(page).first.click()
+        expect(page.locator(".warning").first).to_contain_text("a limit that jobsizer had set")
+
+
+def test_the_list_the_tasks_and_the_report_agree_on_a_pool_with_several_owners(browser, tmp_path):
+    history = ROOT / "tests/samples/owners.jsonl.gz"
+    total = json.loads(run(binary(), "report", history, "--json"))["total"]
+    records = gzip.decompress(history.read_bytes()).decode()
+    with demo(tmp_path, records) as address, browser.new_page() as page:
+        listed = get(address + "api/tasks", brief="true").json()["totals"]
+        for resource, unit in [("memory", "gb_hours"), ("cores", "core_hours")]:
+            assert listed["unused"][resource] == pytest.approx(total[f"{resource}_unused_{unit}"])
+        counts = [listed["killed"]["memory"], listed["held"], listed["retried"]]
+        assert counts == [total["memory_killed"], total["held"], total["retried"]] == [17, 4, 6]
+
+        page.goto(address + "?sort=kills")
+        assert_readable_everywhere(page)
+        row = page.locator("tbody tr", has_text="user5/-/train")
+        expect(row).to_contain_text("5 killed for memory, 2 held for memory; 7 by jobsizer")
+        expect(row.locator('[data-label="run again"]')).to_have_text("6 11%")
+        row.locator("a").click()
+        expect(page.locator(".warning").first).to_contain_text(
+            re.compile("5 jobs were killed for memory and 2 jobs were held.* 6 jobs were stopped")
+        )
+        for task in ["user3/-/model", "user4/-/align", "user4/-/call", "user6/-/merge"]:
+            page.goto(f"{address}task?key=htcondor/{task}")
+            assert_readable_everywhere(page)

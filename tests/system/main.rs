@@ -6,3 +6,4 @@ mod harness;
 mod htcondor;
 mod local;
 mod service;
+mod slurm;

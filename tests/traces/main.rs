@@ -1,6 +1,7 @@
 //! The quality of advice on real job logs, which are other people's data and not in this
 //! repository. `docs/method.md` says how to run this.
 
+mod lines;
 mod pages;
 
 use std::collections::BTreeMap;
@@ -24,13 +25,17 @@ fn json_from(program: &str, arguments: &[&str]) -> Vec<Value> {
 
 /// The independent scores of the default policy, which the product's own must agree with.
 fn scores(trace: &str, flags: &[&str]) -> Value {
-    let (trace, decisions) = (data(&format!("traces/{trace}.csv.gz")), tempfile::NamedTempFile::new().unwrap());
+    scores_of_file(&data(&format!("traces/{trace}.csv.gz")), flags)
+}
+
+fn scores_of_file(trace: &str, flags: &[&str]) -> Value {
+    let decisions = tempfile::NamedTempFile::new().unwrap();
     let decisions = decisions.path().to_str().unwrap();
     let own = json_from(
         env!("CARGO_BIN_EXE_jobsizer"),
-        &[&["backtest", &trace, "--policy=auto", "--json", "--decisions", decisions], flags].concat(),
+        &[&["backtest", trace, "--policy=auto", "--json", "--decisions", decisions], flags].concat(),
     );
-    let independent = json_from("python3", &[&data("tools/score.py"), &trace, decisions]).remove(0);
+    let independent = json_from("python3", &[&data("tools/score.py"), trace, decisions]).remove(0);
     for (part, figures) in independent.as_object().unwrap() {
         for (name, figure) in figures.as_object().into_iter().flatten() {
             // The independent scorer leaves out the jobs that the history itself killed.
@@ -93,10 +98,47 @@ fn it_abstains_where_a_tasks_jobs_have_little_in_common() {
     assert_wall_time("kth-sp2", &scores("kth-sp2", &[]), 2.5, 0.3);
 }
 
+/// The trace's scores, which must be no more than 3% worse than without its input sizes.
+fn scores_with_input(trace: &str) -> Value {
+    let (header, rows) = rows(trace);
+    let column = header.split(',').position(|name| name == "input_mb").unwrap();
+    let mut text = format!("{header}\n");
+    for mut row in rows {
+        row[column].clear();
+        text += &(row.join(",") + "\n");
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    let (with, without) = (scores(trace, &[]), scores_of_file(file.path().to_str().unwrap(), &[]));
+    let of_both = |part: &str, name: &str| with[part][name].as_f64().zip(without[part][name].as_f64());
+    let wastes_no_more = of_both("memory", "waste_gbh").is_none_or(|(with, without)| with <= 1.03 * without);
+    let recovers_no_less = of_both("wall", "recovered_pct").is_none_or(|(with, without)| with >= 0.97 * without);
+    assert!(wastes_no_more && recovers_no_less, "{trace}: {with}, and without sizes {without}");
+    with
+}
+
 #[test]
-fn it_follows_the_input() {
-    assert_memory("galaxy-eu", &scores("galaxy-eu", &[]), 76_000.0, 8.0);
-    assert_wall_time("galaxy-bwa", &scores("galaxy-bwa", &[]), 1.0, 93.5);
+fn memory_follows_the_input() {
+    assert_memory("galaxy-eu", &scores_with_input("galaxy-eu"), 76_000.0, 8.0);
+}
+
+#[test]
+fn time_follows_the_input() {
+    assert_wall_time("galaxy-bwa", &scores_with_input("galaxy-bwa"), 1.0, 93.5);
+}
+
+#[test]
+fn a_workflow_whose_requests_and_inputs_change_is_sized_for_both() {
+    let scores = scores_with_input("qsark-slurm");
+    assert_wall_time("qsark-slurm", &scores, 1.0, 88.0);
+    assert_memory("qsark-slurm", &scores, 92_500.0, 6.0);
+}
+
+#[test]
+fn small_tasks_start_from_their_owners_history() {
+    let scores = scores("mason", &[]);
+    assert_wall_time("mason", &scores, 1.2, 43.0);
+    assert_memory("mason", &scores, 1_150_000.0, 6.0);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 # A Prometheus rule file, which the chart also uses as its PrometheusRule.
-# It expects the scrape jobs "jobsizer" and "jobsizer-agent". docs/runbook.md has an entry for each alert.
+# It expects the scrape jobs "jobsizer", "jobsizer-agent" and "jobsizer-feed".
+# docs/runbook.md has an entry for each alert.
 groups:
   - name: jobsizer
     rules:
@@ -29,6 +30,23 @@ groups:
           severity: warning
         annotations:
           summary: The newest job record is more than an hour old.
+
+      # A loss that is found at the start may be there at the first scrape, where `increase` misses it.
+      - alert: JobsizerInputLost
+        expr: |
+          increase(jobsizer_input_records_lost_total[1h]) > 0
+            or (jobsizer_input_records_lost_total > 0 and time() - process_start_time_seconds < 3600)
+        labels:
+          severity: warning
+        annotations:
+          summary: Job records left the input topic before {{ $labels.instance }} read them.
+
+      - alert: JobsizerInputReplaced
+        expr: increase(jobsizer_input_topics_replaced_total[1h]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} found an input topic deleted and made again."
 
       - alert: JobsizerStalled
         expr: jobsizer_loop_silence_seconds > 60
@@ -94,10 +112,39 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of tuned jobs run longer than advised."
 
-      - alert: JobsizerTunedJobsKilled
+      - alert: JobsizerTunedJobsEvicted
         expr: |
-          (sum by (job, namespace, resource) (increase(jobsizer_tuned_job_kills_total[1h])) >= 10)
-            / sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total[1h])) > 0.02
+          (sum by (job, namespace) (increase(jobsizer_tuned_job_evictions_total[1h])) >= 10)
+            / sum by (job, namespace) (increase(jobsizer_tuned_jobs_total{resource="wall_time"}[1h])) > 0.02
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of tuned jobs outlast the advised time and are evicted."
+
+      - alert: JobsizerTunedJobsLost
+        # A ladder plans to lose starts, and never a job.
+        expr: |
+          (sum by (job, namespace) (increase(jobsizer_tuned_job_bad_ends_total{cause="killed"}[1h])) >= 10)
+            / sum by (job, namespace) (increase(jobsizer_ended_jobs_total{treatment="edited"}[1h])) > 0.02
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of edited jobs are killed at a limit of jobsizer's, and do not run again."
+
+      # The next five follow policy.max_retry_share, which the service exports as jobsizer_planned_retry_ratio. Each
+      # needs ten more than a multiple of the plan, so that chance alone does not raise it in a small pool.
+      - alert: JobsizerTunedJobsKilled
+        # Time has no ladder, and its policy aims at 1%.
+        expr: |
+          sum by (job, namespace, resource) (increase(jobsizer_tuned_job_kills_total[1h]))
+            / sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total[1h]))
+          and sum by (job, namespace, resource) (increase(jobsizer_tuned_job_kills_total[1h])) >= 10 + 2 * (
+            sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total{resource="wall_time"}[1h])) * 0.01
+            or sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total{resource!="wall_time"}[1h]))
+              * on (job, namespace) group_left () clamp_min(max by (job, namespace) (jobsizer_planned_retry_ratio), 0.01)
+          )
         for: 15m
         labels:
           severity: critical
@@ -105,11 +152,11 @@ groups:
           summary: "{{ $value | humanizePercentage }} of jobs with tuned {{ $labels.resource }} are killed for it."
 
       - alert: JobsizerTunedJobsHeldOften
-        # Not a share of finished jobs alone: while jobs stay on hold, none may finish.
+        # Not a share of finished jobs: while jobs stay on hold, none may finish.
         expr: |
-          sum by (job, namespace, resource) (increase(jobsizer_tuned_job_holds_total[1h])) >= 10
-            and sum by (job, namespace, resource) (increase(jobsizer_tuned_job_holds_total[1h]))
-              > 0.1 * sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total[1h]))
+          sum by (job, namespace, resource) (increase(jobsizer_tuned_job_holds_total[1h])) >= 10 + 1.5
+            * sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total[1h]))
+            * on (job, namespace) group_left () clamp_min(max by (job, namespace) (jobsizer_planned_retry_ratio), 0.01)
         for: 5m
         labels:
           severity: warning
@@ -117,10 +164,12 @@ groups:
           summary: Many jobs with tuned {{ $labels.resource }} are put on hold for it.
 
       - alert: JobsizerTunedJobsLoseAttempts
-        # A ladder plans to lose up to policy.max_retry_share of first attempts, 8% by default.
         expr: |
-          (sum by (job, namespace) (increase(jobsizer_tuned_job_lost_attempts_total[1h])) >= 10)
-            / max by (job, namespace) (sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total[1h]))) > 0.2
+          sum by (job, namespace) (increase(jobsizer_tuned_job_lost_attempts_total[1h]))
+            / max by (job, namespace) (sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total{resource!="wall_time"}[1h])))
+          and sum by (job, namespace) (increase(jobsizer_tuned_job_lost_attempts_total[1h])) >= 10 + 1.5
+            * max by (job, namespace) (sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total{resource!="wall_time"}[1h])))
+            * clamp_min(max by (job, namespace) (jobsizer_planned_retry_ratio), 0.01)
         for: 15m
         labels:
           severity: warning
@@ -130,8 +179,11 @@ groups:
       - alert: JobsizerTunedJobsRescued
         # From the records, so it needs no scrape of the agents.
         expr: |
-          (sum by (job, namespace) (increase(jobsizer_tuned_job_rescues_total[1h])) >= 10)
-            / max by (job, namespace) (sum by (job, namespace, resource) (increase(jobsizer_tuned_jobs_total[1h]))) > 0.1
+          sum by (job, namespace) (increase(jobsizer_tuned_job_rescues_total[1h]))
+            / sum by (job, namespace) (increase(jobsizer_ended_jobs_total{treatment="edited"}[1h]))
+          and sum by (job, namespace) (increase(jobsizer_tuned_job_rescues_total[1h])) >= 10 + 1.5
+            * sum by (job, namespace) (increase(jobsizer_ended_jobs_total{treatment="edited"}[1h]))
+            * clamp_min(max by (job, namespace) (jobsizer_planned_retry_ratio), 0.01)
         for: 15m
         labels:
           severity: warning
@@ -139,11 +191,11 @@ groups:
           summary: "{{ $value | humanizePercentage }} of tuned jobs finish only after a rescue."
 
       - alert: JobsizerRescuesHigh
-        # Where a rescue is the ladder's retry, some are planned.
+        # An agent does not know the plan. Where no service is scraped, the default stands in.
         expr: |
-          sum without (resource) (increase(jobsizer_agent_rescues_total[1h])) > 10
-            and sum without (resource) (increase(jobsizer_agent_rescues_total[1h]))
-              > 0.2 * increase(jobsizer_agent_jobs_edited_total[1h])
+          sum without (resource) (increase(jobsizer_agent_rescues_total[1h])) >= 10 + 2
+            * increase(jobsizer_agent_jobs_edited_total[1h])
+            * scalar(clamp_min(max(jobsizer_planned_retry_ratio) or vector(0.08), 0.01))
         for: 5m
         labels:
           severity: warning
@@ -168,6 +220,14 @@ groups:
         annotations:
           summary: The agent at {{ $labels.instance }} is down, or has stopped sweeping.
 
+      - alert: JobsizerAgentCutOff
+        expr: time() - jobsizer_agent_advice_fresh_timestamp_seconds > 120
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent at {{ $labels.instance }} gets no current advice.
+
       - alert: JobsizerAgentFailing
         expr: |
           sum without (result) (increase(jobsizer_agent_sweeps_total{result="failed"}[15m]))
@@ -187,6 +247,14 @@ groups:
           severity: warning
         annotations:
           summary: The feed at {{ $labels.instance }} may have lost job records.
+
+      - alert: JobsizerFeedPathMissing
+        expr: jobsizer_feed_missing_paths > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} follows a path that does not exist, or that it cannot read."
 
       - alert: JobsizerFeedStalled
         expr: |

@@ -5,11 +5,14 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::apply::advice::JobClass;
-use crate::apply::rules::{memory_on, slowest_on};
+use crate::apply::advice::{JobClass, KnownAdvice};
+use crate::model::resource::Resource;
 use crate::model::task::{System, TaskKey};
-use crate::model::update::{PINNED, Update};
+use crate::model::update::Update;
 use crate::model::words::counted;
+use crate::plan::job::{Job, Overrun};
+use crate::plan::scaling::{memory_on, slowest_on};
+use crate::plan::{Decision, Note, Plan, Rules};
 
 /// The range of `CPUTime` that DIRAC accepts unless it is configured otherwise.
 pub const MIN_CPU_TIME_HS06_S: u64 = 100;
@@ -26,8 +29,6 @@ pub struct Options {
     pub hs06: Option<f64>,
     pub limit_hs06_s: u64,
     pub is_ram_in_gb: bool,
-    /// `apply.memory` and `apply.lower_final_limits`: DIRAC retries no job with more.
-    pub may_lower_ram: bool,
 }
 
 /// In DIRAC's own order of operations, whose rounding can cost a queue a whole segment.
@@ -57,16 +58,22 @@ pub struct Task {
 
 impl Task {
     /// `None` for a family, which nobody submits, and for a task none of whose jobs have advice.
-    pub fn of_classes(classes: &[JobClass], options: &Options) -> Option<Self> {
+    pub fn of(update: &Update, advice: &KnownAdvice, rules: &Rules, options: &Options, now_s: i64) -> Option<Self> {
+        // These values go to all the jobs of a production, so a lower limit that kills stays the operator's choice.
+        let rules = Rules { lower_final_limits: rules.lower_final_limits, ..rules.for_owner() };
+        let classes = advice.classes(update, &rules, now_s);
         let mut tasks = classes.iter().enumerate().filter_map(|(index, class)| {
+            let mut job = Job::plain(update.key(), None, class.requested, class.typical_input_size());
+            job.memory.overrun = Overrun::Final;
+            let Decision { plan, advice } = advice.decide(&job, &rules, now_s);
             let for_jobs = (index > 0).then(|| in_words(class));
-            Some(Self { for_jobs, ..Self::of(class.update.as_ref()?, options)? })
+            Some(Self { for_jobs, ..Self::of_plan(&plan, &advice.ok()?.update, options)? })
         });
         let first = tasks.next()?;
         Some(Self { other_jobs: tasks.collect(), ..first })
     }
 
-    fn of(update: &Update, options: &Options) -> Option<Self> {
+    fn of_plan(plan: &Plan, update: &Update, options: &Options) -> Option<Self> {
         let mut task = Self {
             key: update.key(),
             jdl: BTreeMap::new(),
@@ -85,7 +92,7 @@ impl Task {
             task.jdl.insert("MaxNumberOfProcessors", max.into());
         }
         task.set_cpu_time(update, range.map(|(min, _)| min), options);
-        task.set_ram(update, range.map(|(_, max)| max), options);
+        task.set_ram(plan, update, range.map(|(_, max)| max), options);
         (update.system != System::Family).then_some(task)
     }
 
@@ -115,7 +122,7 @@ impl Task {
 
     /// `MaxRAM` kills, so it is the single request and never a rung of the ladder. `MinRAM` decides where a
     /// job may run, so neither is given to jobs that had none, unless an operator has pinned it.
-    fn set_ram(&mut self, update: &Update, max_cores: Option<u16>, options: &Options) {
+    fn set_ram(&mut self, plan: &Plan, update: &Update, max_cores: Option<u16>, options: &Options) {
         let Some((memory, request_mb)) =
             update.sizes.memory.as_ref().and_then(|memory| Some((memory, memory.request_mb?)))
         else {
@@ -125,11 +132,12 @@ impl Task {
         let on_most_mb = max_cores.map_or(0, |cores| memory_on(cores, request_mb, memory, own_cores));
         let ram_mb = on_most_mb.max(request_mb.into()) as u64;
         match update.requested.memory_mb.map(u64::from) {
-            None if update.policy != PINNED => return self.notes.push("no RAM: the task's jobs ask for none".into()),
-            Some(own_mb) if ram_mb < own_mb && !options.may_lower_ram => {
-                return self.notes.push(format!(
-                    "no RAM: {ram_mb} MB would do in place of {own_mb}, but MaxRAM kills; set apply.memory to lower it"
-                ));
+            None if !update.is_part_pinned(Resource::Memory) => {
+                return self.notes.push("no RAM: the task's jobs ask for none".into());
+            }
+            Some(own_mb) if ram_mb < own_mb && plan.memory.is_none() => {
+                let why = plan.notes[Resource::Memory].map_or_else(|| "that would free nothing".into(), Note::sentence);
+                return self.notes.push(format!("no RAM: {ram_mb} MB would do in place of {own_mb}, but {why}"));
             }
             Some(own_mb) => self
                 .notes
@@ -175,24 +183,24 @@ impl fmt::Display for Task {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::apply::advice::KnownAdvice;
     use crate::model::segment::Segment;
     use crate::model::sizes::{Cores, Requested, Sizes, Space};
     use crate::testing::update;
 
-    const PLAIN: Options = Options {
-        queue_hs06_s: None,
-        hs06: None,
-        limit_hs06_s: MAX_CPU_TIME_HS06_S,
-        is_ram_in_gb: false,
-        may_lower_ram: true,
-    };
+    const PLAIN: Options =
+        Options { queue_hs06_s: None, hs06: None, limit_hs06_s: MAX_CPU_TIME_HS06_S, is_ram_in_gb: false };
+
+    fn under(lower_final_limits: bool, update: &Update, options: &Options) -> Task {
+        let mut advice = KnownAdvice::complete_and_empty();
+        advice.insert(update.clone());
+        Task::of(update, &advice, &Rules { lower_final_limits, ..Rules::default() }, options, 0).unwrap()
+    }
 
     fn of_work(work_hs06_s: Option<u64>, options: &Options) -> Task {
         let mut update = update();
         update.sizes.cores = None;
         update.sizes.wall_time.as_mut().unwrap().cpu_work_hs06_s = work_hs06_s;
-        Task::of(&update, options).unwrap()
+        under(true, &update, options)
     }
 
     /// The expected values of this test and the next came from running DIRAC's own code.
@@ -223,7 +231,7 @@ mod tests {
             # CPUTime allows for 2 processors; on 4 the work is 125550\n\
             # RAM is for jobs that ask for up to 8000 MB; set only the names that they have\nCPUTime = 251100;\n\
             MaxNumberOfProcessors = 6;\nMaxRAM = 5250;\nMinNumberOfProcessors = 2;\nMinRAM = 5250;\n";
-        assert_eq!(Task::of(&update(), &PLAIN).unwrap().to_string(), expected);
+        assert_eq!(under(true, &update(), &PLAIN).to_string(), expected);
     }
 
     #[test]
@@ -231,7 +239,7 @@ mod tests {
         let max_ram = |own_mb, may_lower_ram| {
             let mut update = update();
             update.requested.memory_mb = own_mb;
-            Task::of(&update, &Options { may_lower_ram, ..PLAIN }).unwrap().jdl.get("MaxRAM").copied()
+            under(may_lower_ram, &update, &PLAIN).jdl.get("MaxRAM").copied()
         };
         assert_eq!([max_ram(Some(8000), false), max_ram(None, true)], [None, None]);
         assert_eq!([max_ram(Some(8000), true), max_ram(Some(2000), false)], [Some(5250); 2]);
@@ -239,12 +247,11 @@ mod tests {
 
     #[test]
     fn jobs_with_another_request_get_a_block_of_their_own() {
-        let (mut update, mut advice) = (update(), KnownAdvice::complete_and_empty());
+        let mut update = update();
         let sizes = Sizes { memory: Some(Space { request_mb: Some(12_000), ..Space::default() }), ..Sizes::default() };
         let requested = Requested { memory_mb: Some(16_000), ..Requested::default() };
         update.segments = vec![Segment { requested, input_size: None, jobs: 50, sizes }];
-        advice.insert(update.clone());
-        let text = Task::of_classes(&advice.classes(&update, 0), &PLAIN).unwrap().to_string();
+        let text = under(true, &update, &PLAIN).to_string();
         let (usual, other) = text.split_once("# only for jobs with 16000 MB of RAM\n").unwrap();
         assert!(usual.contains("MaxRAM = 5250;") && other.ends_with("MaxRAM = 12000;\nMinRAM = 12000;\n"), "{text}");
     }
@@ -253,7 +260,7 @@ mod tests {
     fn an_exact_count_and_ram_in_gb_are_spelled_as_dirac_spells_them() {
         let mut update = update();
         update.sizes.cores = Some(Cores { min: 4, max: 4, serial_fraction: None });
-        let jdl = Task::of(&update, &Options { is_ram_in_gb: true, ..PLAIN }).unwrap().jdl;
+        let jdl = under(true, &update, &Options { is_ram_in_gb: true, ..PLAIN }).jdl;
         let expected = [("CPUTime", 125_550), ("NumberOfProcessors", 4), ("MaxNumberOfProcessors", 4), ("MaxRAM", 5)];
         assert_eq!(jdl, expected.into());
     }

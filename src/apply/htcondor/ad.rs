@@ -1,43 +1,80 @@
-//! A queued job's attributes as ClassAd text.
+//! A job's or a slot's attributes, as ClassAd text and as expressions.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use serde_json::value::RawValue;
 
+use crate::classad::{Attributes, Expression, Lookup, Syntax, Value};
 use crate::records::sources::time_requests::TimeRequest;
 
 /// Longer than any request; short enough that an edit fits on a command line.
 const MAX_VALUE_BYTES: usize = 2048;
 
-#[derive(Clone, Debug)]
-pub struct Assignment {
-    pub name: String,
-    /// In ClassAd syntax.
-    pub text: String,
-}
-
 /// Names ignore case. An attribute that is `undefined` is absent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Ad(BTreeMap<String, String>);
+pub struct Ad(BTreeMap<String, Arc<Attribute>>);
+
+struct Attribute {
+    text: String,
+    syntax: Syntax,
+    /// Most attributes are never evaluated. `None` for one that cannot be parsed.
+    expression: OnceLock<Option<Expression>>,
+}
+
+impl PartialEq for Attribute {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Eq for Attribute {}
+
+impl std::fmt::Debug for Attribute {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)
+    }
+}
 
 impl Ad {
+    /// One ad, as HTCondor's tools write it with `-json`.
     pub fn from_json(json: &str) -> Result<Self> {
         let values: BTreeMap<String, &RawValue> = serde_json::from_str(json)?;
         let mut ad = Self::default();
-        for (name, value) in values {
-            ad.set(&name, classad_text(value.get())?);
+        for (name, value) in values.into_iter().filter(|(_, value)| value.get() != "null") {
+            let attribute = match plain_string(value.get()) {
+                Some(text) => {
+                    let literal = Expression::literal(Value::String(text.as_str().into()));
+                    Attribute { text: quote(&text), syntax: Syntax::Old, expression: Some(literal).into() }
+                }
+                None => Attribute { text: new_syntax(value, 0)?, syntax: Syntax::New, expression: OnceLock::new() },
+            };
+            ad.0.insert(name.to_ascii_lowercase(), attribute.into());
         }
         Ok(ad)
     }
 
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(&name.to_ascii_lowercase()).map(String::as_str)
+    /// One ad in the long form, as names with their texts.
+    pub fn from_assignments<'t>(assignments: impl Iterator<Item = (&'t str, &'t str)>) -> Self {
+        let mut ad = Self::default();
+        for (name, text) in assignments {
+            ad.set(name, Some(text.to_owned()).filter(|text| !text.eq_ignore_ascii_case("undefined")));
+        }
+        ad
     }
 
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.attribute(name).map(|attribute| attribute.text.as_str())
+    }
+
+    /// `text` is in the old syntax, which command lines use.
     pub fn set(&mut self, name: &str, text: Option<String>) {
         match text {
-            Some(text) => self.0.insert(name.to_ascii_lowercase(), text),
+            Some(text) => {
+                let attribute = Attribute { text, syntax: Syntax::Old, expression: OnceLock::new() };
+                self.0.insert(name.to_ascii_lowercase(), attribute.into())
+            }
             None => self.0.remove(&name.to_ascii_lowercase()),
         };
     }
@@ -52,9 +89,14 @@ impl Ad {
         self.number(name).filter(|number| *number > 0.0).map(|number| number.ceil() as u32)
     }
 
+    /// A counter, which is absent until it first counts.
+    pub fn count(&self, name: &str) -> u32 {
+        self.amount(name).unwrap_or(0)
+    }
+
     /// A literal string, without its quotes.
     pub fn string(&self, name: &str) -> Option<&str> {
-        self.get(name)?.strip_prefix('"')?.strip_suffix('"')
+        self.expression(name)?.as_literal()?.as_str()
     }
 
     /// A literal time request.
@@ -63,35 +105,84 @@ impl Ad {
     }
 
     pub fn status(&self) -> u8 {
-        self.number("JobStatus").unwrap_or(0.0) as u8
-    }
-
-    /// In lower case.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+        self.count("JobStatus") as u8
     }
 
     pub fn is_true(&self, name: &str) -> bool {
         self.get(name) == Some("true")
     }
 
-    pub fn mentions(&self, name: &str, other: &str) -> bool {
-        self.get(name).is_some_and(|text| words(text).any(|word| word.eq_ignore_ascii_case(other)))
+    /// Whether the expression in `name` itself names the attribute `other`.
+    pub fn refers_to(&self, name: &str, other: &str) -> bool {
+        let references = self.expression(name).map(|expression| expression.references().attributes);
+        references.is_some_and(|references| references.iter().any(|found| found.name.eq_ignore_ascii_case(other)))
+    }
+
+    /// Whether the two ads have the same value for `name`, however each spells it.
+    pub fn has_same(&self, other: &Self, name: &str) -> bool {
+        self.get(name) == other.get(name)
+            || self.expression(name).is_some_and(|own| Some(own) == other.expression(name))
+    }
+
+    /// `None` if it is absent, or cannot be parsed.
+    pub fn expression(&self, name: &str) -> Option<&Expression> {
+        let attribute = self.attribute(name)?;
+        attribute.expression.get_or_init(|| Expression::parse(&attribute.text, attribute.syntax).ok()).as_ref()
+    }
+
+    /// In lower case.
+    #[cfg(test)]
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    fn attribute(&self, name: &str) -> Option<&Attribute> {
+        self.0.get(&name.to_ascii_lowercase()).map(Arc::as_ref)
     }
 }
 
-fn classad_text(json: &str) -> Result<Option<String>> {
-    Ok(match json.as_bytes().first() {
-        Some(b'n') => None,
-        Some(b'"') => {
-            let text: String = serde_json::from_str(json).unwrap_or_else(|_| json.to_owned());
-            let expression = text.strip_prefix("/Expr(").and_then(|rest| rest.strip_suffix(")/"));
-            Some(expression.filter(|_| json.starts_with(r#""\/"#)).map_or_else(|| quote(&text), str::to_owned))
+impl Attributes for Ad {
+    fn lookup(&self, lower_case_name: &str) -> Lookup {
+        if !self.0.contains_key(lower_case_name) {
+            return Lookup::Absent;
         }
-        // Lists and nested ads are only searched, never written back: the line break sees to that.
-        Some(b'[' | b'{') => Some(format!("{json}\n")),
-        Some(_) => Some(json.to_owned()),
-        None => anyhow::bail!("an empty value"),
+        self.expression(lower_case_name).cloned().map_or(Lookup::Unknown, Lookup::Found)
+    }
+}
+
+/// `None` for any other JSON value, and for an expression.
+fn plain_string(json: &str) -> Option<String> {
+    let is_plain = json.starts_with('"') && !json.starts_with(r#""\/Expr("#);
+    // Only half of a surrogate pair fails here.
+    is_plain.then(|| serde_json::from_str(json).unwrap_or_else(|_| char::REPLACEMENT_CHARACTER.into()))
+}
+
+/// A JSON value as ClassAd text. What is nested deeper than any real ad's becomes text that cannot be parsed.
+fn new_syntax(json: &RawValue, depth: usize) -> Result<String> {
+    const MAX_DEPTH: usize = 8;
+    let json = json.get();
+    Ok(match json.as_bytes().first() {
+        _ if depth > MAX_DEPTH => char::REPLACEMENT_CHARACTER.into(),
+        Some(b'n') => "undefined".into(),
+        Some(b'"') => match plain_string(json) {
+            Some(text) => quote(&text.replace('\\', "\\\\")),
+            None => {
+                let text: String = serde_json::from_str(json)?;
+                text.trim_start_matches("/Expr(").strip_suffix(")/").unwrap_or(&text).to_owned()
+            }
+        },
+        Some(b'[') => {
+            let members: Vec<&RawValue> = serde_json::from_str(json)?;
+            let members: Result<Vec<String>> = members.iter().map(|member| new_syntax(member, depth + 1)).collect();
+            format!("{{{}}}", members?.join(", "))
+        }
+        Some(b'{') => {
+            let members: BTreeMap<String, &RawValue> = serde_json::from_str(json)?;
+            let assignment =
+                |(name, value): (&String, &&RawValue)| Ok(format!("{name} = {}", new_syntax(value, depth + 1)?));
+            format!("[{}]", members.iter().map(assignment).collect::<Result<Vec<_>>>()?.join("; "))
+        }
+        _ => json.to_owned(),
     })
 }
 
@@ -105,14 +196,9 @@ pub fn is_portable(text: &str) -> bool {
     text.len() <= MAX_VALUE_BYTES && !text.contains(['\\', '\n', '\r', '\0', char::REPLACEMENT_CHARACTER])
 }
 
-/// The names and numbers in an expression, without those of functions. Strings are searched too,
-/// because `eval` can run them.
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    let is_separator = |c: char| !c.is_ascii_alphanumeric() && c != '_';
-    text.split_inclusive(is_separator)
-        .filter(|piece| !piece.ends_with('('))
-        .map(move |piece| piece.trim_end_matches(is_separator))
-        .filter(|word| !word.is_empty())
+/// The whole numbers in a string that is no expression, such as the body of a retry.
+pub fn numbers_in(text: &str) -> impl Iterator<Item = u32> {
+    text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|word| word.parse().ok())
 }
 
 #[cfg(test)]
@@ -120,9 +206,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn strings_and_expressions_are_told_apart() {
-        let ad = Ad::from_json(r#"{"A": "\/Expr(B * 4)\/", "B": "/Expr(1)/", "C": null, "D": 2.5}"#).unwrap();
+    fn strings_expressions_lists_and_nested_ads_are_told_apart() {
+        let json = r#"{"A": "\/Expr(B * 4)\/", "B": "/Expr(1)/", "C": null, "D": 2.5, "E": [1, "x"], "F": {"G": 2}}"#;
+        let ad = Ad::from_json(json).unwrap();
         assert_eq!([ad.get("a"), ad.get("b"), ad.get("c")], [Some("B * 4"), Some("\"/Expr(1)/\""), None]);
         assert_eq!([ad.amount("A"), ad.amount("D")], [None, Some(3)]);
+        assert_eq!([ad.get("E"), ad.get("F")], [Some("{1, \"x\"}"), Some("[G = 2]")]);
+        assert!(ad.refers_to("A", "b") && !ad.refers_to("B", "Expr"));
     }
 }

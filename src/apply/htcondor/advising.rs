@@ -1,95 +1,73 @@
-//! The part of a sweep that finds a job's advice, and turns it into the values that the job should have.
+//! The part of a sweep that asks for a job's decision, and turns it into the values that the job should have.
 
 use strum::IntoEnumIterator;
 
-use super::ad::{Ad, quote};
-use super::describe::{self, SubmittedAd};
-use super::findings::Verdict;
-use super::identity::Identity;
-use super::ledger::{ADVICE, EXPIRES, NOTE, REVISION};
-use super::policies::JobPolicies;
+use super::ad::quote;
+use super::describe::SubmittedAd;
+use super::job_pool::JobPool;
+use super::ledger::{ADVICE, EXPIRES, Ledger, NOTE, REVISION};
 use super::sweep::Sweeper;
-use super::values::Values;
-use crate::apply::plan::{Plan, Planner};
-use crate::apply::rescues::Rescues;
-use crate::apply::rules::{Note, is_in_canary};
-use crate::apply::sentence::{self, Basis};
+use super::values::{Values, Writer};
+use crate::apply::findings::Verdict;
 use crate::apply::settings::{ApplyConfig, Mode};
-use crate::model::resource::{PerResource, Resource};
-use crate::model::selection::{JobAdvice, JobFacts, NoAdvice};
+use crate::model::resource::Resource;
 use crate::model::update::Update;
+use crate::plan::job::Job;
+use crate::plan::rescues::Rescues;
+use crate::plan::selection::{JobAdvice, NoAdvice};
+use crate::plan::{Decision, Note, Plan, decide, sentence};
+use crate::records::submission::Submission;
+
+/// What a job that has advice should have, beyond its originals.
+#[derive(Default)]
+pub struct Advised {
+    pub values: Values,
+    /// The same in a few words.
+    pub summary: String,
+}
 
 impl Sweeper<'_> {
-    /// `ad` is without any of the agent's edits. The error says why the job has no advice.
-    pub(super) fn advice_for(&self, ad: &Ad, identity: Option<&Identity>) -> Result<JobAdvice, String> {
-        let Identity { key, family, .. } = identity.ok_or("such a job belongs to no task")?;
-        if !is_in_canary(key, self.config.canary_percent) {
-            return Err("the task is outside apply.canary_percent".into());
-        }
-        let (input_name, factor) = self.reader.input_size_attribute();
-        let input_size = ad.get(input_name).and_then(|text| text.trim_matches('"').parse::<f64>().ok());
-        let job = JobFacts {
-            task: key,
-            family: family.as_ref(),
-            requested: describe::requested(ad, self.times),
-            input_size: input_size.filter(|size| *size >= 0.0).map(|size| size * factor),
-        };
-        self.advice.for_job(&job, self.now_s).map_err(|why| match why {
-            NoAdvice::NoEvidence => self.advice.why_none(key, self.now_s),
-            other => other.to_string(),
-        })
-    }
-
-    /// Fills in what the job should have, and why. `ad` is without any of the agent's edits.
+    /// `None` if the job has no advice. `verdict` is told why it gets what it gets.
     pub(super) fn advise(
         &self,
-        ad: &Ad,
-        identity: &Identity,
-        advice: &JobAdvice,
+        ledger: &Ledger,
+        submission: &Submission,
         rescues: &Rescues,
         verdict: &mut Verdict,
-    ) {
-        let Self { config, site, times, .. } = *self;
-        let update = &advice.update;
-        let policies = JobPolicies::of(ad, site, self.fetched, config.may_cost_a_start());
-        let job = SubmittedAd { ad, identity, policies: &policies, config, site, times }.describe();
-        verdict.policy_attributes = policies.into_names();
-        let Some(job) = job else {
-            verdict.notes.insert(Note::Expression);
-            return;
-        };
+    ) -> Option<Advised> {
+        let Self { config, site, times, now_s, .. } = *self;
+        let ad = self.projection.view(&ledger.original);
+        let job = SubmittedAd { ad, submission, config, site, times, now_s }.describe();
+        let pool = JobPool::new(&job, ad, site, config, rescues, now_s);
+        let Decision { plan, advice } =
+            decide(&job, self.advice.lookup(&job, now_s), &pool, self.rules, self.advice.judged_at(now_s));
+        let advice = advice.map_err(|why| verdict.why_unadvised = Some(self.why_none(why, &job))).ok()?;
+        let (rounded_memory_mb, may_install_retry) = (ledger.rounded_memory_mb(), config.install_retry);
+        let values = Writer { plan: &plan, job: &job, ad, rounded_memory_mb, site, times, may_install_retry }.values();
 
-        let too_small = rescues.too_small(&identity.key, update.as_of.timestamp(), config.max_rescues);
-        let is_borrowed = PerResource::from_fn(|resource| advice.lenders[resource].is_some());
-        let plan = Planner { job: &job, update, is_borrowed, config, pool: &site.pool, too_small }.plan();
-        let values = Values::of(&plan, &job, ad, times);
-        if values.is_empty() && plan.notes.iter().all(|note| note.is_of_the_pool()) {
-            verdict.why_unadvised = Some(why_unchanged(update, config));
+        let notes = plan.distinct_notes();
+        if values.is_empty() && notes.iter().all(|note| note.is_of_the_pool()) {
+            verdict.why_unadvised = Some(why_unchanged(&advice.update, config));
         }
+        let held_back_mb = |note: Note| if plan.notes[Resource::Memory] == Some(note) { plan.held_back_mb } else { 0 };
+        verdict.notes.extend(notes.into_iter().map(|note| (note, held_back_mb(note))));
         for resource in Resource::iter().filter(|resource| plan.changes(*resource)) {
-            let reason = Some(update.reasons.of(resource)).filter(|reason| !reason.is_empty());
+            let reason = Some(advice.update.reasons.of(resource)).filter(|reason| !reason.is_empty());
             verdict.evidence.extend(reason.map(|reason| format!("{}: {reason}", resource.entry().noun)));
         }
         verdict.freed = plan.freed(&job);
-        verdict.notes.extend(&plan.notes);
-        let note = sentence::of_edit(&plan, &job, update, self.basis(&plan, advice));
-        verdict.values = self.with_marks(values, &plan, &note, update);
-        verdict.summary = plan.summary();
+        Some(Advised { values: self.with_marks(values, &plan, &job, &advice), summary: plan.summary() })
     }
 
-    fn basis(&self, plan: &Plan, advice: &JobAdvice) -> Basis {
-        let mut changed = Resource::iter().filter(|resource| plan.changes(*resource));
-        if changed.clone().any(|resource| advice.lenders[resource].is_some()) {
-            return Basis::Kin;
+    fn why_none(&self, why: NoAdvice, job: &Job) -> String {
+        match why {
+            NoAdvice::NoEvidence | NoAdvice::Withheld(..) => self.advice.why_none(&job.task, self.now_s),
+            other => other.to_string(),
         }
-        let whole_task = self.advice.get(&advice.update.key(), self.now_s);
-        let is_of_whole_task =
-            |resource| whole_task.is_some_and(|task| task.sizes.has_same_part(resource, &advice.update.sizes));
-        if changed.all(is_of_whole_task) { Basis::Task } else { Basis::Segment }
     }
 
     /// Adds the agent's own attributes. In tag mode they are all that is written.
-    fn with_marks(&self, mut values: Values, plan: &Plan, note: &str, update: &Update) -> Values {
+    fn with_marks(&self, mut values: Values, plan: &Plan, job: &Job, advice: &JobAdvice) -> Values {
         if values.is_empty() {
             return values;
         }
@@ -97,17 +75,20 @@ impl Sweeper<'_> {
             values = Values::default();
             values.set(ADVICE, quote(&plan.summary()));
         } else if self.config.note_every_edit || plan.changes_more_than_matching_time() {
-            values.set(NOTE, quote(note));
+            values.set(NOTE, quote(&sentence::of_edit(plan, job, advice)));
+        } else {
+            values.clear(NOTE);
         }
-        values.set(REVISION, quote(&update.revision));
-        values.set(EXPIRES, update.expires_at.timestamp());
+        values.set(REVISION, quote(&advice.update.revision));
+        values.set(EXPIRES, plan.expires_s(job, &advice.update));
         values
     }
 }
 
 /// For a job whose task has advice, of which nothing applies.
 fn why_unchanged(update: &Update, config: &ApplyConfig) -> String {
-    let parts = Resource::iter().filter_map(|resource| {
+    // No setting would have GPUs edited.
+    let parts = Resource::iter().filter(|resource| *resource != Resource::Gpus).filter_map(|resource| {
         let noun = resource.entry().noun;
         match (update.sizes.has(resource), config.edits(resource)) {
             (true, true) => None,

@@ -1,4 +1,4 @@
-//! The constraint of one edit: these jobs, if they are still as they were seen.
+//! Constraints: the jobs of a listing; and those of one edit, if they are still as they were seen.
 //!
 //! Jobs are named by number, so no task's name ever becomes part of an expression.
 //!
@@ -7,13 +7,59 @@
 //! does not enter nested ads or strings. So the jobs stand in the one and the guard in the other.
 
 use super::ad::quote;
-use super::edit::{Edit, HELD, Hold};
-use super::ledger::{Change, RESCUED_HOLD};
-use super::queue::JobId;
+use super::ledger::{APPLIED, IS_ON, RESCUED_AT, RESCUED_HOLD, is_bookkeeping, original_name};
+use super::queue::{HELD, IDLE};
+use crate::apply::scheduler::{Change, Edit, Hold, JobId, Listing};
+
+/// A job's `EnteredCurrentStatus` is set a little before the queue shows it; for a hold, by the shadow.
+const HOLD_SLACK_S: i64 = 30;
+const IDLE_SLACK_S: i64 = 1;
+const HAS_NOT_ENDED: &str = "JobStatus != 3 && JobStatus != 4";
+
+/// `highest_cluster` is the highest that has been listed.
+pub fn of_listing(listing: Listing, highest_cluster: u32) -> String {
+    match listing {
+        Listing::Whole => format!(
+            "JobStatus == {IDLE} || JobStatus == {HELD} && {APPLIED} =!= undefined || {RESCUED_AT} =!= undefined && {HAS_NOT_ENDED}"
+        ),
+        Listing::One(job) => is_among(&[job]),
+        Listing::Stopped { since_s } => was_stopped(since_s),
+        Listing::StoppedOrNew { since_s } => {
+            format!("{} || {}", was_stopped(since_s), is_new(since_s, highest_cluster))
+        }
+        Listing::Undo => {
+            format!("({IS_ON} || JobStatus == {HELD} && {RESCUED_HOLD} =?= (NumHolds ?: -1)) && {HAS_NOT_ENDED}")
+        }
+    }
+}
+
+/// An edited job that has lately been held, or has come back to the queue.
+fn was_stopped(since_s: i64) -> String {
+    let [memory, disk] = ["RequestMemory", "RequestDisk"].map(original_name);
+    let is_back =
+        format!("JobStatus == {IDLE} && NumJobStarts > 0 && ({memory} ?: ({disk} ?: NumHolds)) =!= undefined");
+    let since_s = since_s - HOLD_SLACK_S;
+    format!("{APPLIED} =!= undefined && EnteredCurrentStatus >= {since_s} && (JobStatus == {HELD} || {is_back})")
+}
+
+/// A large submission is dated long before it shows, and a factory adds jobs to an old cluster, which may start at once.
+fn is_new(since_s: i64, highest_cluster: u32) -> String {
+    let since_s = since_s - IDLE_SLACK_S;
+    format!(
+        "JobStatus == {IDLE} && (ClusterId > {highest_cluster} || EnteredCurrentStatus >= {since_s}) || JobMaterializeDate >= {since_s}"
+    )
+}
 
 /// `jobs` are sorted.
 pub fn of(edit: &Edit, jobs: &[JobId]) -> String {
     format!("{} && eval({})", is_among(jobs), quote(&guard(edit)))
+}
+
+/// Those of `jobs` that lack the values of `edit`.
+pub fn unedited(edit: &Edit, jobs: &[JobId]) -> String {
+    let has_values: Vec<String> =
+        edit.changes.iter().map(|change| has_text(&change.name, change.to.as_deref())).collect();
+    format!("{} && !eval({})", is_among(jobs), quote(&has_values.join(" && ")))
 }
 
 /// Those of `jobs` that are still in `hold`, and have been given their own requests back during it.
@@ -35,17 +81,24 @@ fn is_among(jobs: &[JobId]) -> String {
     format!(r#"[{}][strcat("j", ClusterId, "_", ProcId)] =?= 1"#, names.join(";"))
 }
 
-/// Compare and swap. The schedd itself spells both sides, so its way of spelling does not matter.
-/// Only the agent writes its record, so that is compared only where nothing else changes.
+/// Compare and swap. Only the agent writes its record, so that is compared only where nothing else changes.
 fn guard(edit: &Edit) -> String {
-    let is_renewal = edit.changes.iter().all(Change::is_bookkeeping);
-    let compared = edit.changes.iter().filter(|change| is_renewal || !change.is_bookkeeping());
-    let unchanged = compared.map(|change| match &change.from {
-        Some(text) => format!(" && unparse({}) =?= [seen = {text}; text = unparse(seen)].text", change.name),
-        None => format!(" && isUndefined({})", change.name),
-    });
-    let unchanged: String = unchanged.chain(edit.release.map(is_in)).collect();
+    let is_renewal = edit.changes.iter().all(is_bookkeeping);
+    let is_unchanged = |change: &Change| match &change.saved_as {
+        Some(saved_name) => format!(" && unparse({}) =?= unparse({saved_name})", change.name),
+        None => format!(" && {}", has_text(&change.name, change.from.as_deref())),
+    };
+    let compared = edit.changes.iter().filter(|change| is_renewal || !is_bookkeeping(change));
+    let unchanged: String = compared.map(is_unchanged).chain(edit.release.map(is_in)).collect();
     format!("JobStatus == {} && (NumJobStarts ?: 0) == {}{unchanged}", edit.status, edit.num_starts)
+}
+
+/// The schedd itself spells both sides, so its way of spelling does not matter.
+fn has_text(name: &str, text: Option<&str>) -> String {
+    match text {
+        Some(text) => format!("unparse({name}) =?= [seen = {text}; text = unparse(seen)].text"),
+        None => format!("isUndefined({name})"),
+    }
 }
 
 #[cfg(test)]

@@ -1,31 +1,30 @@
-//! HTCondor's adapter: the schedd agent and the JobRouter's routes. `docs/agent.md` is its manual.
+//! HTCondor's adapter: the schedd, as the agent's loop sees it, and the JobRouter's routes. `docs/agent.md` is its manual.
 
 mod ad;
+mod adapter;
 mod advising;
-mod agent;
 pub mod checks;
 mod constraint;
 mod describe;
-mod edit;
-mod editor;
-mod findings;
-mod identity;
+mod evaluation;
+mod factories;
+pub mod handed_in;
+mod job_pool;
 pub mod job_router;
 pub mod ledger;
-mod metrics;
+mod lost_start;
+mod machines;
+mod matching;
 mod policies;
 mod queue;
-mod report;
 mod rescue;
-mod restarts;
 pub mod schedd;
 mod site;
 mod survey;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod trial;
 mod values;
-mod watch;
 
-pub use self::agent::Agent;
-pub use self::report::Tally;
+pub use self::adapter::Agent;

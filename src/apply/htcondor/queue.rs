@@ -8,18 +8,19 @@ use anyhow::{Context, Result};
 use foldhash::HashMap;
 
 use super::ad::Ad;
+use crate::apply::scheduler::JobId;
 use crate::records::attr::Attr;
 
-/// What tells the jobs of a task apart, and has no bearing on their sizes.
+// The values of `JobStatus`.
+pub const IDLE: u8 = 1;
+pub const RUNNING: u8 = 2;
+pub const HELD: u8 = 5;
+
+/// What tells the jobs of a task apart. As a rule it has no bearing on their sizes, once their task is known.
 pub const NUMBERS: [Attr; 3] = [Attr::ClusterId, Attr::ProcId, Attr::CRAB_Id];
+pub const ARGUMENTS: [&str; 2] = ["Args", "Arguments"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct JobId {
-    pub cluster: u32,
-    pub process: u32,
-}
-
-/// Jobs whose projected ads differ in their [`NUMBERS`] alone. The ad is the first one's.
+/// Jobs of one task whose projected ads differ only in their [`NUMBERS`] and [`ARGUMENTS`]. The ad is the first one's.
 #[derive(Debug)]
 pub struct Alike {
     pub json: String,
@@ -28,7 +29,8 @@ pub struct Alike {
 }
 
 /// With `may_share`, alike jobs are parsed once: most of a large queue is such jobs.
-pub fn parse(output: &str, may_share: bool) -> Result<Vec<Alike>> {
+/// `task_of` names the task of an ad, in which its arguments may have a part.
+pub fn parse(output: &str, may_share: bool, task_of: impl Fn(&str) -> String) -> Result<Vec<Alike>> {
     let mut queue: Vec<Alike> = Vec::new();
     let mut places: HashMap<String, usize> = HashMap::default();
     let mut rest = output;
@@ -37,29 +39,36 @@ pub fn parse(output: &str, may_share: bool) -> Result<Vec<Alike>> {
         let length = memchr::memmem::find(&rest.as_bytes()[start..], b"\n}").context("a job ad is cut short")? + 2;
         let json;
         (json, rest) = rest[start..].split_at(length);
-        let (job, unnumbered) = split_numbers(json)?;
+        let (job, unnumbered) = split_numbers(json, &task_of)?;
         match places.entry(if may_share { unnumbered } else { json.to_owned() }) {
             Entry::Occupied(place) => queue[*place.get()].jobs.push(job),
-            Entry::Vacant(place) => {
-                place.insert(queue.len());
-                queue.push(Alike { json: json.to_owned(), ad: Ad::from_json(json)?, jobs: vec![job] });
-            }
+            Entry::Vacant(place) => match Ad::from_json(json) {
+                Ok(ad) => {
+                    place.insert(queue.len());
+                    queue.push(Alike { json: json.to_owned(), ad, jobs: vec![job] });
+                }
+                // Whatever its owner has put into one job, the others are still dealt with.
+                Err(error) => tracing::debug!(?job, "left alone, because its ad cannot be read: {error:#}"),
+            },
         }
     }
     Ok(queue)
 }
 
-/// The job's id, and its ad without those of its [`NUMBERS`] that are plain numbers.
-fn split_numbers(json: &str) -> Result<(JobId, String)> {
+/// The job's id, and its ad without those of its [`NUMBERS`] that are plain numbers, and with its task for its arguments.
+fn split_numbers(json: &str, task_of: impl Fn(&str) -> String) -> Result<(JobId, String)> {
     let (mut numbers, mut unnumbered) = ([None; NUMBERS.len()], String::with_capacity(json.len()));
     for line in json.split_inclusive('\n') {
-        let number = |attr: Attr| {
-            let (name, value) = line.strip_prefix("  \"")?.split_at_checked(attr.name().len())?;
-            let value = value.strip_prefix("\": ").filter(|_| name.eq_ignore_ascii_case(attr.name()))?;
-            value.trim_matches(['"', ',', '\n']).parse().ok()
+        let value_of = |wanted: &str| {
+            let (name, value) = line.strip_prefix("  \"")?.split_at_checked(wanted.len())?;
+            value.strip_prefix("\": ").filter(|_| name.eq_ignore_ascii_case(wanted))
         };
+        let number = |attr: Attr| value_of(attr.name())?.trim_matches(['"', ',', '\n']).parse().ok();
         match NUMBERS.iter().enumerate().find_map(|(index, attr)| Some((index, number(*attr)?))) {
             Some((index, number)) => numbers[index] = Some(number),
+            None if ARGUMENTS.iter().any(|name| value_of(name).is_some_and(|value| !value.starts_with("\"\""))) => {
+                unnumbered.push_str(&task_of(json));
+            }
             None => unnumbered.push_str(line),
         }
     }
@@ -86,22 +95,30 @@ mod tests {
         let output = listing(&[(1, 9, r#""7""#), (1, 10, r#""0-1""#), (2, 0, r#""8""#)]).replace("Task", "crab_id");
         let jobs = |may_share| -> Vec<Vec<(u32, u32)>> {
             let ids = |alike: &Alike| alike.jobs.iter().map(|job| (job.cluster, job.process)).collect();
-            parse(&output, may_share).unwrap().iter().map(ids).collect()
+            parse(&output, may_share, str::to_owned).unwrap().iter().map(ids).collect()
         };
         assert_eq!(jobs(true), [vec![(1, 9), (2, 0)], vec![(1, 10)]]);
         assert_eq!(jobs(false).len(), 3);
     }
 
     #[test]
+    fn jobs_with_other_arguments_share_an_ad_if_they_are_of_one_task() {
+        let arguments = [r#""big.py 1""#, r#""big.py 2""#, r#""small.py 1""#];
+        let output = listing(&[0, 1, 2].map(|job| (1, job, arguments[job as usize]))).replace("Task", "Args");
+        let queue = parse(&output, true, |ad| ad.contains("big.py").to_string()).unwrap();
+        assert_eq!(queue.iter().map(|alike| alike.jobs.len()).collect::<Vec<_>>(), [2, 1]);
+    }
+
+    #[test]
     fn a_name_that_looks_like_another_job_stays_a_name() {
-        let queue = parse(&listing(&[(1, 0, r#""\n}\n,\n{\n  \"ClusterId\": 7""#)]), true).unwrap();
+        let queue = parse(&listing(&[(1, 0, r#""\n}\n,\n{\n  \"ClusterId\": 7""#)]), true, str::to_owned).unwrap();
         assert_eq!(queue.len(), 1);
         assert!(!is_portable(queue[0].ad.get("task").unwrap()));
     }
 
     #[test]
     fn an_empty_queue_is_no_error_and_a_truncated_one_is() {
-        assert!(parse("", true).unwrap().is_empty());
-        assert!(parse("[\n{\n  \"ClusterId\": 1,", true).is_err());
+        assert!(parse("", true, str::to_owned).unwrap().is_empty());
+        assert!(parse("[\n{\n  \"ClusterId\": 1,", true, str::to_owned).is_err());
     }
 }

@@ -1,37 +1,35 @@
-//! Telling a job that was held for exceeding a value of ours from every other held job.
+//! Telling a job that was held under a value of ours from every other held job.
 //!
 //! A rescue gives the job its own requests back, marks it, and releases it. A marked job is never
 //! edited again, and the mark names the one hold that may be released, so a rescue cannot repeat.
 
 use super::ad::{Ad, quote};
 use super::describe::{DISK_ATTRIBUTES, MEMORY_ATTRIBUTES, memory_attribute};
-use super::edit::{HELD, Hold, IDLE};
-use super::ledger::{Ledger, NOTE, RESCUED, RESCUED_AT, RESCUED_HOLD};
-use super::policies::PolicyReads;
+use super::evaluation::{Projection, Supposed, parsed, truth_of, value_of};
+use super::ledger::{Ledger, NOTE, RESCUED, RESCUED_AT, RESCUED_HOLD, original_name};
+use super::policies::SystemPolicy;
+use super::queue::{HELD, IDLE};
+use super::trial::{self, HELD_ON_TRIAL, ON_TRIAL};
 use super::values::Values;
-use crate::apply::sentence;
+use crate::apply::scheduler::Hold;
+use crate::classad::{Attributes, Value};
 use crate::model::resource::Resource;
+use crate::plan::sentence;
 use crate::records::sources::stop_cause::StopCause;
 use crate::records::sources::time_requests::TimeRequest;
 
 /// What is read here, beside the record.
-pub const ATTRIBUTES: [&str; 9] = [
-    "NumHolds",
+pub const ATTRIBUTES: [&str; 7] = [
     "HoldReason",
     "HoldReasonCode",
     "HoldReasonSubCode",
     "LastHoldReason",
     "LastHoldReasonCode",
     "LastHoldReasonSubCode",
-    "ResidentSetSize",
     "ResidentSetSize_RAW",
 ];
-/// The hold codes of the job's own policy and of the schedd's, which can hold for anything.
-const POLICY_CODES: [i64; 2] = [3, 26];
-/// A policy counts from another moment than `RemoteWallClockTime` does.
-const LEAST_SHARE_OF_TIME: f64 = 0.9;
 
-/// A value of ours that was too small for a job.
+/// A value of ours that a job was stopped under.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exceeded {
     pub resource: Resource,
@@ -45,6 +43,21 @@ pub struct LastHold {
     pub cause: StopCause,
 }
 
+/// A limit of ours, and the attributes by which a policy would read it.
+struct Lowered<'a> {
+    value: Exceeded,
+    attributes: Vec<&'a str>,
+}
+
+/// All that the rescue of one job depends on.
+pub struct HeldJob<'a> {
+    pub ledger: &'a Ledger<'a>,
+    pub projection: &'a Projection,
+    pub system: &'a SystemPolicy,
+    pub times: &'a [TimeRequest],
+    pub now_s: i64,
+}
+
 impl LastHold {
     pub fn of(ad: &Ad) -> Option<Self> {
         let prefix = if ad.status() == HELD { "" } else { "Last" };
@@ -53,24 +66,56 @@ impl LastHold {
         let reason = ad.string(&format!("{prefix}HoldReason")).unwrap_or_default();
         Some(Self { code, cause: StopCause::of(code, number("HoldReasonSubCode").unwrap_or(0), reason) })
     }
+}
 
-    /// The value of ours that this hold was for. `policies` are the job's and the schedd's.
-    pub fn exceeded(&self, ledger: &Ledger, policies: &PolicyReads, times: &[TimeRequest]) -> Option<Exceeded> {
-        ledger.current.amount("NumJobStarts")?;
-        let space = |resource| lowered_space(ledger, resource).map(|amount| Exceeded { resource, amount });
-        let is_by_policy = POLICY_CODES.contains(&self.code);
-        let is_read = |resource| {
-            policies.may_read(if resource == Resource::Memory { &MEMORY_ATTRIBUTES } else { &DISK_ATTRIBUTES })
+impl HeldJob<'_> {
+    /// The value of ours that `hold` is put down to, if the job is owed a run as submitted. The hold's reason may say
+    /// which of several that is, and never whether there is one.
+    pub fn exceeded(&self, hold: &LastHold) -> Option<Exceeded> {
+        let lowered = self.lowered_limits();
+        let current = self.projection.view(self.ledger.current);
+        let original = self.projection.view(&self.ledger.original);
+        let (job, is_curable) = if self.ledger.current.get(ON_TRIAL).is_some() {
+            (current, current.lookup(&HELD_ON_TRIAL.to_ascii_lowercase()))
+        } else {
+            // Its ad carries no trial: its kill may have been final, or a route or an earlier release edited it.
+            self.ledger.current.amount("NumJobStarts")?;
+            let attributes: Vec<&str> = lowered.iter().flat_map(|limit| limit.attributes.clone()).collect();
+            (original, parsed(&trial::is_curable_hold(original, &attributes, self.system)))
         };
-        match self.cause {
-            StopCause::Memory => space(Resource::Memory).filter(|_| !is_by_policy || is_read(Resource::Memory)),
-            StopCause::Disk => space(Resource::Disk).filter(|_| !is_by_policy || is_read(Resource::Disk)),
-            StopCause::Time => exceeded_time(ledger, times),
-            // The policy's text names no limit, or several. It was ours if it reads a value of ours that the job passed.
-            StopCause::Other if is_by_policy => (Resource::SPACES.into_iter().filter_map(space))
-                .find(|ours| is_read(ours.resource) && reported_use_mb(ledger.current, ours.resource) > ours.amount),
-            StopCause::Other | StopCause::Person => None,
+        let held = Supposed::over(&job).with("HoldReasonCode", Value::Integer(hold.code));
+        // In doubt, one run too many does less harm than a job that is held for good.
+        if truth_of(&is_curable, &held, self.now_s) == Some(false) {
+            return None;
         }
+        let is_named =
+            |limit: &&Lowered| hold.cause.kill().is_some() && limit.value.resource.entry().kill == hold.cause.kill();
+        lowered.iter().find(is_named).or(lowered.first()).map(|limit| limit.value)
+    }
+
+    fn lowered_limits(&self) -> Vec<Lowered<'_>> {
+        let space = |resource, attributes: &[&'static str]| {
+            let amount = lowered_space(self.ledger, resource)?;
+            Some(Lowered { value: Exceeded { resource, amount }, attributes: attributes.to_vec() })
+        };
+        let times = self.times.iter().filter(|time| time.kills).filter_map(|time| {
+            let value = Exceeded { resource: Resource::WallTime, amount: self.lowered_minutes(time)? };
+            Some(Lowered { value, attributes: vec![&time.attribute] })
+        });
+        let spaces = [space(Resource::Memory, &MEMORY_ATTRIBUTES), space(Resource::Disk, &DISK_ATTRIBUTES)];
+        spaces.into_iter().flatten().chain(times).collect()
+    }
+
+    fn lowered_minutes(&self, time: &TimeRequest) -> Option<u32> {
+        let as_set = &self.ledger.as_set;
+        as_set.get(&original_name(&time.attribute))?;
+        let on_trial = Supposed::over(as_set).with(ON_TRIAL, Value::Bool(true));
+        let text = match value_of(&as_set.lookup(&time.attribute.to_ascii_lowercase()), &on_trial, self.now_s) {
+            Value::String(text) => text.to_string(),
+            other => other.as_number()?.to_string(),
+        };
+        let (ours, own) = (time.unit.to_minutes(&text)?, self.ledger.original.minutes(time)?);
+        (ours < own).then(|| ours.ceil() as u32)
     }
 }
 
@@ -85,7 +130,7 @@ impl Exceeded {
     /// The most that is known to have been too small: the job may have been seen to use more than it had.
     pub fn too_small(self, ad: &Ad) -> u32 {
         match self.resource {
-            Resource::Memory => self.amount.max(ad.amount("ResidentSetSize_RAW").unwrap_or(0) / 1024),
+            Resource::Memory => self.amount.max(ad.count("ResidentSetSize_RAW") / 1024),
             _ => self.amount,
         }
     }
@@ -96,7 +141,7 @@ impl Exceeded {
             values.set(mark.name, u64::from(self.amount) * u64::from(mark.per_unit));
         }
         values.set(RESCUED_AT, now_s);
-        values.set(RESCUED_HOLD, ad.amount("NumHolds").unwrap_or(0));
+        values.set(RESCUED_HOLD, ad.count("NumHolds"));
         values.set(NOTE, quote(&sentence::of_rescue(self.resource, self.amount)));
         values
     }
@@ -105,7 +150,7 @@ impl Exceeded {
 /// The hold that a job is in now.
 pub fn hold_of(ad: &Ad) -> Option<Hold> {
     let code = ad.amount("HoldReasonCode").filter(|_| ad.status() == HELD)?;
-    Some(Hold { code, number: ad.amount("NumHolds").unwrap_or(0) })
+    Some(Hold { code, number: ad.count("NumHolds") })
 }
 
 /// An agent gave the job its requests back, and ended before it could release it.
@@ -114,37 +159,37 @@ pub fn awaits_release(ad: &Ad) -> bool {
     is_same_hold && ad.status() == HELD && LastHold::of(ad).is_some_and(|hold| hold.cause != StopCause::Person)
 }
 
-/// A job that is idle again with less memory or disk than it asked for, and no ladder to climb. A machine
-/// may have evicted it for that without a hold, and would do so again.
-pub fn is_back_with_less(ad: &Ad, times: &[TimeRequest]) -> bool {
-    if ad.status() != IDLE || ad.amount("NumJobStarts").is_none() {
-        return false;
-    }
-    let ledger = Ledger::of(ad, times);
-    !ledger.is_climbing && Resource::SPACES.into_iter().any(|resource| lowered_space(&ledger, resource).is_some())
+/// A job that is idle again with less memory or disk than it asked for, and nothing in its ad to give that back.
+/// A machine may have evicted it for that without a hold, and would do so again.
+pub fn is_back_with_less(ledger: &Ledger) -> bool {
+    let ad = ledger.current;
+    let is_back = ad.status() == IDLE && ad.count("NumJobStarts") > 0;
+    // A run that was lost with its machine is not counted as an eviction, and leaves the trial on.
+    let takes_care_of_itself = ledger.is_climbing || (ad.get(ON_TRIAL).is_some() && !is_still_on_trial(ad));
+    is_back && !takes_care_of_itself && Resource::SPACES.into_iter().any(|space| lowered_space(ledger, space).is_some())
 }
 
-/// The job's present request in MB, if an undo would raise it.
+fn is_still_on_trial(ad: &Ad) -> bool {
+    truth_of(&ad.lookup(&ON_TRIAL.to_ascii_lowercase()), ad, 0) != Some(false)
+}
+
+/// The lower request in MB that the job's last run had, if an undo would raise it.
 fn lowered_space(ledger: &Ledger, resource: Resource) -> Option<u32> {
-    let (name, per_mb) =
-        if resource == Resource::Memory { (memory_attribute(&ledger.original), 1.0) } else { ("RequestDisk", 1024.0) };
+    let as_set = &ledger.as_set;
+    let (name, tried_name, per_mb) = match resource {
+        Resource::Memory => (memory_attribute(&ledger.original), trial::MEMORY, 1.0),
+        _ => ("RequestDisk", trial::DISK, 1024.0),
+    };
+    if as_set.refers_to(name, ON_TRIAL) && !ledger.original.has_same(as_set, name) {
+        let is_on_second_rung = as_set.refers_to(name, trial::CLIMBED_TO);
+        let tried = as_set.number(if is_on_second_rung { trial::CLIMBED_TO } else { tried_name })?;
+        return Some((tried / per_mb).ceil() as u32);
+    }
     let own = ledger.original.number(name)?;
-    let Some(ours) = ledger.as_set.number(name) else {
+    let Some(ours) = as_set.number(name) else {
         // A resized job's memory is a formula of ours, and only the slot says what it came to.
-        return ledger.current.amount("MemoryProvisioned").filter(|_| resource == Resource::Memory);
+        let slot_mb = ledger.current.amount("MemoryProvisioned").filter(|_| resource == Resource::Memory)?;
+        return (f64::from(slot_mb) < own).then_some(slot_mb);
     };
     (ours < own).then(|| (ours / per_mb).ceil() as u32)
-}
-
-fn reported_use_mb(ad: &Ad, resource: Resource) -> u32 {
-    ad.amount(if resource == Resource::Memory { "ResidentSetSize" } else { "DiskUsage" }).unwrap_or(0).div_ceil(1024)
-}
-
-fn exceeded_time(ledger: &Ledger, times: &[TimeRequest]) -> Option<Exceeded> {
-    let ran_minutes = ledger.current.number("RemoteWallClockTime")? / 60.0;
-    times.iter().find_map(|time| {
-        let (ours, own) = (ledger.as_set.minutes(time)?, ledger.original.minutes(time)?);
-        let is_exceeded = ours < own && ran_minutes >= ours * LEAST_SHARE_OF_TIME;
-        is_exceeded.then(|| Exceeded { resource: Resource::WallTime, amount: ours.ceil() as u32 })
-    })
 }

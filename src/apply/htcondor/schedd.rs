@@ -8,18 +8,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::ledger::Change;
+use crate::apply::scheduler::{Change, JobId, Outcome};
 use crate::runtime::stop::Stop;
 
 /// How soon a request to stop is noticed.
 const STOP_LATENCY: Duration = Duration::from_millis(50);
-
-/// What became of the jobs of one edit or release. The rest had changed since they were read.
-pub struct Outcome {
-    pub num_done: usize,
-    pub num_refused: usize,
-    pub complaint: String,
-}
 
 /// A tool is killed once it has run for `timeout`, or when the program is asked to stop.
 #[derive(Clone, Debug)]
@@ -46,7 +39,6 @@ impl Tools {
 
     /// One transaction, so the originals are saved if and only if the values change.
     pub(super) fn edit(&self, constraint: &str, changes: &[Change], num_jobs: usize) -> Result<Outcome> {
-        let assignment = |change: &Change| format!("{}={}", change.name, change.to.as_deref().unwrap_or("undefined"));
         let assignments: Vec<String> = changes.iter().map(assignment).collect();
         let mut arguments = vec!["-constraint", constraint];
         arguments.extend(assignments.iter().map(String::as_str));
@@ -56,6 +48,13 @@ impl Tools {
         // in silence. An edited job no longer matches, so any that still does was refused.
         let num_refused = if num_done < num_jobs { self.count(constraint)? } else { 0 };
         Ok(Outcome { num_done, num_refused, complaint: first_line(&output.stderr) })
+    }
+
+    /// One transaction too. It needs no scan of the queue, and fails as a whole if one of the jobs has gone.
+    pub(super) fn edit_by_number(&self, jobs: &[JobId], changes: &[Change]) -> Result<bool> {
+        let numbers = jobs.iter().map(|job| format!("{}.{}", job.cluster, job.process));
+        let arguments: Vec<String> = numbers.chain(changes.iter().map(assignment)).collect();
+        Ok(self.run("condor_qedit", &arguments.iter().map(String::as_str).collect::<Vec<_>>())?.status.success())
     }
 
     /// Counts only the refusals: as with an edit, the jobs that still match afterwards.
@@ -113,6 +112,45 @@ impl Tools {
         ensure!(!self.stop.is_requested(), "{tool} was cut short, because jobsizer is stopping");
         bail!("{tool} gave no answer in {}; see apply.tool_timeout", humantime::format_duration(self.timeout))
     }
+}
+
+fn assignment(change: &Change) -> String {
+    format!("{}={}", change.name, change.to.as_deref().unwrap_or("undefined"))
+}
+
+/// The names, in upper case, and the values in the output of `condor_config_val -dump`. A value may take several lines.
+pub fn settings_in(dump: &str) -> Vec<(String, String)> {
+    let mut settings: Vec<(String, String)> = Vec::new();
+    // Between `NAME @=end` and `@end`, no line starts a setting.
+    let mut is_in_block = false;
+    for line in dump.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
+        let start = line.split_once(" =").filter(|(name, value)| is_name(name) && !value.starts_with(['=', '?', '!']));
+        match (start, line.split_once(" @="), settings.last_mut()) {
+            _ if is_in_block && line.starts_with('@') => is_in_block = false,
+            (_, Some((name, _)), _) if !is_in_block && is_name(name) => {
+                settings.push((name.to_uppercase(), String::new()));
+                is_in_block = true;
+            }
+            (Some((name, value)), ..) if !is_in_block => settings.push((name.to_uppercase(), value.trim().to_owned())),
+            (.., Some((_, value))) => *value = format!("{value} {line}").trim().to_owned(),
+            _ => {}
+        }
+    }
+    settings
+}
+
+/// One of them, with or without a prefix such as `STARTD.`. `None` if it is missing or empty.
+pub fn setting_in<'a>(settings: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    let is_named = |key: &str| key.rsplit('.').next().is_some_and(|key| key.eq_ignore_ascii_case(name));
+    let (_, value) = settings.iter().rfind(|(key, _)| is_named(key))?;
+    Some(value.as_str()).filter(|value| !value.is_empty())
+}
+
+/// The first two numbers of a version such as `25.14.1` or `$CondorVersion: 25.14.1 ...`.
+pub fn release_in(version: &str) -> Option<(u32, u32)> {
+    let mut numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
+    numbers.next().zip(numbers.next())
 }
 
 fn read_all(mut stream: impl Read) -> io::Result<Vec<u8>> {

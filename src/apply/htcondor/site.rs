@@ -1,29 +1,33 @@
 //! What is true of the schedd and its pool as a whole, and keeping that fresh.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::machines::Machines;
 use super::policies::SystemPolicy;
-use super::schedd::Tools;
-use super::survey::{self, Survey};
-use crate::apply::pool::{Pool, Slot};
-use crate::apply::settings::{ApplyConfig, Enforcement};
-use crate::model::resource::PerResource;
+use super::schedd::{Tools, release_in, setting_in, settings_in};
+use super::survey::{SlotKind, Survey};
+use crate::apply::settings::ApplyConfig;
+use crate::model::resource::Resource;
+use crate::plan::pool::Slot;
 
-/// The oldest release on which `TransformOnEvict` has been seen to work.
-const RETRY_VERSION: (u32, u32) = (25, 14);
-/// A partitionable slot rounds a memory request up to a multiple of this, by default.
-const SLOT_GRAIN_MB: u32 = 128;
+/// The first release with `TransformOnEvict`. The long-term releases 24.0 and 25.0 do not have it.
+const RETRY_RELEASE: (u32, u32) = (25, 2);
 const READ_SETTINGS_EVERY: Duration = Duration::from_secs(30);
 /// The collector of a large pool has more to do than answer every schedd's agent each minute.
 const SURVEY_EVERY: Duration = Duration::from_secs(300);
+/// All the names of a query have to fit into one argument.
+const MAX_SLOT_ATTRIBUTES: usize = 500;
 
 #[derive(Debug, Default)]
 pub struct Site {
     pub schedd: ScheddSettings,
     pub survey: Survey,
-    pub pool: Pool,
+    pub machines: Machines,
+    /// The attributes of slots that jobs' requirements have read since the last survey but one, in lower case.
+    wanted_of_slots: BTreeSet<String>,
     settings_read_at: Option<Instant>,
     surveyed_at: Option<Instant>,
 }
@@ -37,19 +41,22 @@ pub struct ScheddSettings {
     /// `SCHEDD_ROUND_ATTR_RequestMemory` and `SCHEDD_ROUND_ATTR_RequestDisk`.
     pub memory_rounding: Option<String>,
     pub disk_rounding: Option<String>,
+    /// The attributes that nobody may change, in lower case.
+    pub immutable: BTreeSet<String>,
 }
 
 impl ScheddSettings {
     pub fn read(tools: &Tools) -> Result<Self> {
         let dump = |pattern| tools.stdout_of("condor_config_val", &["-dump", "-expand", pattern]);
         let version = tools.stdout_of("condor_config_val", &["CONDOR_VERSION"])?.trim().to_owned();
-        let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
-        let roundings = dump("SCHEDD_ROUND_ATTR_Request")?;
+        let settings = settings_in(&dump("SCHEDD_ROUND_ATTR_Request|IMMUTABLE_JOB_ATTRS")?);
+        let immutable = setting_in(&settings, "IMMUTABLE_JOB_ATTRS").unwrap_or_default().split([',', ' ']);
         Ok(Self {
-            policy: SystemPolicy::from_dump(&dump("SYSTEM_PERIODIC")?),
-            can_install_retry: numbers.next().zip(numbers.next()) >= Some(RETRY_VERSION),
-            memory_rounding: survey::dumped(&roundings, "SCHEDD_ROUND_ATTR_RequestMemory").map(str::to_owned),
-            disk_rounding: survey::dumped(&roundings, "SCHEDD_ROUND_ATTR_RequestDisk").map(str::to_owned),
+            policy: SystemPolicy::from_settings(&settings_in(&dump("SYSTEM_PERIODIC")?)),
+            can_install_retry: release_in(&version) >= Some(RETRY_RELEASE),
+            memory_rounding: setting_in(&settings, "SCHEDD_ROUND_ATTR_RequestMemory").map(str::to_owned),
+            disk_rounding: setting_in(&settings, "SCHEDD_ROUND_ATTR_RequestDisk").map(str::to_owned),
+            immutable: immutable.filter(|name| !name.is_empty()).map(str::to_ascii_lowercase).collect(),
             version,
         })
     }
@@ -57,46 +64,69 @@ impl ScheddSettings {
 
 impl Site {
     /// Reads again whatever has grown old. Without `needs_pool`, the collector is not asked.
-    pub fn refresh(&mut self, tools: &Tools, config: &ApplyConfig, needs_pool: bool) -> Result<()> {
+    pub fn refresh(&mut self, tools: &Tools, needs_pool: bool) -> Result<()> {
         let is_due = |last: Option<Instant>, period| last.is_none_or(|last| last.elapsed() >= period);
         if is_due(self.settings_read_at, READ_SETTINGS_EVERY) {
             self.schedd = ScheddSettings::read(tools)?;
             self.settings_read_at = Some(Instant::now());
         }
-        let period = if self.survey.slots.is_empty() { READ_SETTINGS_EVERY } else { SURVEY_EVERY };
-        if needs_pool && is_due(self.surveyed_at, period) {
-            match Survey::take(tools, config.enforcement == Enforcement::Detect) {
-                Ok(survey) => self.survey = survey,
-                Err(error) => tracing::warn!("cannot ask the collector for the pool's slots: {error:#}"),
-            }
+        let is_known = !self.survey.slots.is_empty();
+        if needs_pool && is_due(self.surveyed_at, if is_known { SURVEY_EVERY } else { READ_SETTINGS_EVERY }) {
+            self.survey_slots(tools);
+            self.machines.ask(tools, &self.survey.sample);
+            self.wanted_of_slots.clear();
             self.surveyed_at = Some(Instant::now());
         }
-        self.pool = self.describe_pool(config);
         Ok(())
     }
 
-    fn describe_pool(&self, config: &ApplyConfig) -> Pool {
-        let stated = Slot {
-            cores: config.largest_slot_cores,
-            memory_mb: config.largest_slot_memory_mb,
-            disk_mb: config.largest_slot_disk_mb,
-        };
-        let slots = self.survey.slots.iter().map(|slot| self.largest_request(slot.size, slot.is_partitionable));
-        Pool {
-            slots: slots.collect(),
-            stated: self.largest_request(stated, true),
-            enforces: PerResource::from_fn(|resource| match config.enforcement {
-                Enforcement::Assume => true,
-                Enforcement::Detect => self.survey.enforcement[resource].is_some(),
-                Enforcement::None => false,
-            }),
+    /// Surveys the slots again if `looked_up` holds an attribute that was not fetched. Returns whether it did.
+    pub fn fetch_of_slots(&mut self, tools: &Tools, looked_up: BTreeSet<String>) -> bool {
+        let room = MAX_SLOT_ATTRIBUTES.saturating_sub(self.wanted_of_slots.len());
+        let new: Vec<String> = looked_up.difference(&self.wanted_of_slots).take(room).cloned().collect();
+        let is_any_missing = new.iter().any(|name| !self.survey.projection.has(name));
+        self.wanted_of_slots.extend(new);
+        if is_any_missing {
+            self.survey_slots(tools);
         }
+        is_any_missing
+    }
+
+    fn survey_slots(&mut self, tools: &Tools) {
+        match Survey::take(tools, &self.wanted_of_slots) {
+            Ok(survey) => self.survey = survey,
+            Err(error) => {
+                tracing::warn!("cannot ask the collector for the slots, so its last answer stands: {error:#}")
+            }
+        }
+    }
+
+    /// The most of `resource` in any of `slots` that meets a job's other `needs`, unless the operator has stated it.
+    pub fn most<'s>(
+        &self,
+        resource: Resource,
+        needs: Slot,
+        slots: impl Iterator<Item = &'s SlotKind>,
+        config: &ApplyConfig,
+    ) -> Option<u32> {
+        let stated = self.largest_request(config.largest_slot(), true).amount(resource);
+        if stated > 0 {
+            return Some(stated);
+        }
+        let sizes = slots.map(|slot| self.largest_request(slot.size, slot.is_partitionable));
+        sizes.filter(|size| size.meets_other_needs(resource, needs)).map(|size| size.amount(resource)).max()
+    }
+
+    /// The same over the whole pool.
+    pub fn most_anywhere(&self, resource: Resource, needs: Slot, config: &ApplyConfig) -> Option<u32> {
+        self.most(resource, needs, self.survey.slots.iter(), config)
     }
 
     /// The largest request that still fits the slot once the schedd and the slot have rounded it up.
     fn largest_request(&self, slot: Slot, is_partitionable: bool) -> Slot {
-        let has_grain = is_partitionable && slot.memory_mb >= SLOT_GRAIN_MB;
-        let memory_mb = if has_grain { slot.memory_mb - slot.memory_mb % SLOT_GRAIN_MB } else { slot.memory_mb };
+        let step_mb = self.machines.memory_step_mb();
+        let has_steps = is_partitionable && slot.memory_mb >= step_mb;
+        let memory_mb = if has_steps { slot.memory_mb - slot.memory_mb % step_mb } else { slot.memory_mb };
         let disk_kib = round_down(u64::from(slot.disk_mb) * 1024, self.schedd.disk_rounding.as_deref());
         Slot {
             cores: slot.cores,

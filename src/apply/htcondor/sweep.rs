@@ -1,202 +1,232 @@
 //! The queue and the advice, to the edits that reconcile them. No I/O, and the time is an argument.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::ad::Ad;
+use super::advising::Advised;
 use super::describe;
-use super::edit::{Edit, HELD, IDLE, Purpose};
-use super::findings::{Findings, Verdict};
-use super::identity::{self, Identity};
-use super::ledger::{self, Change, EXPIRES, Ledger, RESCUED_AT};
-use super::policies::{self, PolicyReads};
-use super::queue::Alike;
-use super::rescue::{self, Exceeded, LastHold};
+use super::evaluation::Projection;
+use super::factories::FACTORY_MARK;
+use super::ledger::{self, EXPIRES, Ledger, RESCUED_AT};
+use super::policies;
+use super::queue::{Alike, HELD, IDLE, RUNNING};
+use super::rescue::{self, Exceeded, HeldJob, LastHold};
 use super::site::Site;
+use super::trial;
 use crate::apply::advice::KnownAdvice;
-use crate::apply::pool::Slot;
-use crate::apply::rescues::{Rescue, Rescues};
-use crate::apply::rules::Note;
+use crate::apply::findings::{Findings, Verdict};
+use crate::apply::scheduler::{Change, Edit, Listing, Purpose};
 use crate::apply::settings::{ApplyConfig, Mode};
 use crate::model::resource::Resource;
+use crate::plan::pool::Slot;
+use crate::plan::rescues::{Rescue, Rescues};
+use crate::plan::{Note, Rules};
 use crate::records::Reader;
 use crate::records::sources::time_requests::TimeRequest;
+use crate::records::submission::Submission;
 
-/// Every job has these, so they make each answer a third longer. They are asked for only where they matter.
-const BULKY: [&str; 3] = ["requestdisk", "diskusage", "remotewallclocktime"];
-
-/// What every query asks the schedd for, in lower case.
-pub fn attributes(
-    reader: &Reader,
-    times: &[TimeRequest],
-    config: &ApplyConfig,
-    advice: &KnownAdvice,
-) -> BTreeSet<String> {
-    let mut names: Vec<&str> = identity::attributes(reader).collect();
-    names.extend(policies::POLICIES.into_iter().chain(describe::ATTRIBUTES).chain(rescue::ATTRIBUTES));
-    if config.may_cost_a_start() || !config.write_unread_time {
-        names.push("Requirements");
-    }
-    if advice.depends_on_input_size() {
-        names.push(reader.input_size_attribute().0);
-    }
+/// What every query asks the schedd for, in lower case. What expressions read is added as it is needed.
+pub fn attributes(reader: &Reader, times: &[TimeRequest], config: &ApplyConfig) -> BTreeSet<String> {
+    let mut names: Vec<&str> = policies::attributes().chain(describe::ATTRIBUTES).chain(rescue::ATTRIBUTES).collect();
+    names.push(FACTORY_MARK);
+    names.extend(reader.queued_job_attributes());
     if config.disk {
-        names.push("TransferInputSizeMB");
+        names.extend(describe::INPUT_ATTRIBUTES);
     }
-    let all = names.into_iter().map(str::to_owned).chain(ledger::attributes(times));
-    let all = all.map(|name| name.to_ascii_lowercase()).filter(|name| !BULKY.contains(&name.as_str()));
-    all.chain(BULKY.map(str::to_owned).into_iter().filter(|_| config.needs_pool())).collect()
+    names
+        .into_iter()
+        .map(str::to_owned)
+        .chain(ledger::attributes(times))
+        .map(|name| name.to_ascii_lowercase())
+        .collect()
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
-    /// Rescue, and keep idle jobs in step with the advice.
-    Reconcile,
-    /// Rescue, and restore jobs that came back to the queue with less than they asked for.
-    RescueOnly,
-    /// Rescue, and restore every idle and held job.
-    Undo,
+/// The attributes that expressions have read, in lower case.
+#[derive(Debug, Default)]
+pub struct LookedUp {
+    /// With the number of jobs that each was read of.
+    pub of_jobs: BTreeMap<String, usize>,
+    pub of_slots: BTreeSet<String>,
 }
 
 pub struct Sweeper<'a> {
     pub config: &'a ApplyConfig,
+    pub rules: &'a Rules,
     pub mode: Mode,
-    pub scope: Scope,
+    pub listing: Listing,
     pub reader: &'a Reader,
     pub times: &'a [TimeRequest],
     pub advice: &'a KnownAdvice,
     pub site: &'a Site,
-    pub fetched: &'a BTreeSet<String>,
+    /// What was fetched of the jobs.
+    pub projection: &'a Projection,
     pub now_s: i64,
 }
 
 impl Sweeper<'_> {
     /// Adds to `rescues` those that it finds or plans, before it lowers anything.
-    pub fn plan(&self, queue: &[Alike], rescues: &mut Rescues) -> Findings {
-        let mut findings = Findings::default();
+    pub fn plan(&self, queue: &[Alike], rescues: &mut Rescues) -> (Findings, LookedUp) {
+        let (mut findings, mut looked_up) = (Findings::default(), LookedUp::default());
         let mut others = Vec::new();
         for alike in queue {
-            if ledger::has_edited_disk_or_site_time(&alike.ad, self.times) {
-                findings.policy_attributes.extend(BULKY.map(str::to_owned));
+            let submission = self.reader.queued_job(&alike.json);
+            let ledger = Ledger::of(&alike.ad, self.times);
+            findings.num_idle += if alike.ad.status() == IDLE { alike.jobs.len() } else { 0 };
+            match self.rescue(alike, ledger, submission.as_ref(), rescues) {
+                Ok(verdict) => findings.add(&alike.jobs, submission.as_ref().map(|job| &job.key), verdict),
+                Err(ledger) => others.push((alike, ledger, submission)),
             }
-            let identity = Identity::of(&alike.json, self.reader);
-            findings.highest_cluster =
-                alike.jobs.iter().map(|job| job.cluster).fold(findings.highest_cluster, u32::max);
-            match self.rescue(alike, identity.as_ref(), rescues) {
-                Some(verdict) => findings.add(alike, identity.as_ref(), verdict),
-                None => others.push((alike, identity)),
-            }
+            self.note_lookups(alike, &mut looked_up);
         }
-        for (alike, identity) in others {
+        for (alike, ledger, submission) in others {
             let ad = &alike.ad;
             let is_at_limit = ad.status() == HELD && LastHold::of(ad).is_some_and(|hold| hold.cause.kill().is_some());
             findings.num_left_on_hold += if is_at_limit { alike.jobs.len() } else { 0 };
-            match (self.scope, ad.status()) {
-                (Scope::RescueOnly, IDLE) if !rescue::is_back_with_less(ad, self.times) => {}
-                (Scope::Reconcile | Scope::RescueOnly, IDLE) | (Scope::Undo, IDLE | HELD) => {
-                    findings.add(alike, identity.as_ref(), self.reconcile(ad, identity.as_ref(), rescues));
+            if submission.as_ref().is_some_and(|job| self.is_of_factory_worth_a_delay(&ledger, job, rescues)) {
+                findings.factories.extend(alike.jobs.iter().map(|job| job.cluster));
+            }
+            match (self.listing, ad.status()) {
+                (Listing::Stopped { .. }, IDLE) if !rescue::is_back_with_less(&ledger) => {}
+                (_, IDLE) | (Listing::Undo, HELD) => {
+                    let verdict = self.reconcile(*ledger, submission.as_ref(), rescues);
+                    findings.add(&alike.jobs, submission.as_ref().map(|job| &job.key), verdict);
                 }
-                (Scope::Undo, _) => {
+                (Listing::Undo, _) => {
                     findings.num_jobs += alike.jobs.len();
                     findings.num_running += alike.jobs.len();
                 }
                 _ => {}
             }
+            self.note_lookups(alike, &mut looked_up);
         }
-        findings
+        findings.edits.values_mut().flat_map(BTreeMap::values_mut).for_each(|jobs| jobs.sort_unstable());
+        findings.largest_slot_mb = self.site.most_anywhere(Resource::Memory, Slot::default(), self.config);
+        (findings, looked_up)
     }
 
-    /// `None` for jobs that need no rescue.
-    fn rescue(&self, alike: &Alike, identity: Option<&Identity>, rescues: &mut Rescues) -> Option<Verdict> {
+    /// Whether the job was made by a factory, and gets an edit or has missed one by starting at once.
+    fn is_of_factory_worth_a_delay(&self, ledger: &Ledger, submission: &Submission, rescues: &Rescues) -> bool {
+        let ad = ledger.current;
+        if ad.get(FACTORY_MARK).is_none() || ledger::is_on(ad) || ![IDLE, RUNNING].contains(&ad.status()) {
+            return false;
+        }
+        let mut unstarted = ad.clone();
+        unstarted.set("NumJobStarts", None);
+        let advised = self.advise(&Ledger::of(&unstarted, self.times), submission, rescues, &mut Verdict::default());
+        advised.is_some_and(|advised| !advised.values.is_empty())
+    }
+
+    fn note_lookups(&self, alike: &Alike, looked_up: &mut LookedUp) {
+        for name in self.projection.take_looked_up() {
+            *looked_up.of_jobs.entry(name).or_default() += alike.jobs.len();
+        }
+        looked_up.of_slots.extend(self.site.survey.projection.take_looked_up());
+    }
+
+    /// Gives the ledger back for jobs that need no rescue.
+    fn rescue<'l>(
+        &self,
+        alike: &Alike,
+        mut ledger: Ledger<'l>,
+        submission: Option<&Submission>,
+        rescues: &mut Rescues,
+    ) -> Result<Verdict, Box<Ledger<'l>>> {
         let ad = &alike.ad;
         let mut remember = |exceeded: Exceeded, at_s| {
             let (resource, too_small) = (exceeded.resource, exceeded.too_small(ad));
             for job in &alike.jobs {
                 let job = u64::from(job.cluster) << 32 | u64::from(job.process);
-                identity.inspect(|identity| rescues.add(&identity.key, Rescue { job, resource, too_small, at_s }));
+                submission
+                    .inspect(|submission| rescues.add(&submission.key, Rescue { job, resource, too_small, at_s }));
             }
         };
-        let edit = |exceeded: Exceeded, changes| {
+        let verdict = |exceeded: Exceeded, changes| {
             let advice = format!("{} {} was too little", exceeded.amount, exceeded.resource.entry().unit);
-            Edit { release: rescue::hold_of(ad), ..edit_of(ad, Purpose::Rescue(exceeded.resource), changes, advice) }
+            let edit = edit_of(ad, Purpose::Rescue(exceeded.resource), changes, advice);
+            Verdict { edit: Some(Edit { release: rescue::hold_of(ad), ..edit }), ..Verdict::default() }
         };
         if let Some(exceeded) = Exceeded::marked_on(ad) {
             remember(exceeded, ad.number(RESCUED_AT).unwrap_or(0.0) as i64);
-            return rescue::awaits_release(ad)
-                .then(|| Verdict { edit: Some(edit(exceeded, vec![])), ..Verdict::default() });
+            return if rescue::awaits_release(ad) { Ok(verdict(exceeded, vec![])) } else { Err(ledger.into()) };
         }
-
-        let hold = LastHold::of(ad).filter(|_| [IDLE, HELD].contains(&ad.status()))?;
-        let mut ledger = Ledger::of(ad, self.times);
-        if ledger.is_climbing && ad.status() == IDLE {
-            return None;
-        }
-        let policies = PolicyReads::holding(&ledger.original, &self.site.schedd.policy, self.fetched);
-        let exceeded = hold.exceeded(&ledger, &policies, self.times)?;
-        if policies.is_complete() {
-            remember(exceeded, self.now_s);
-        }
+        let Some(exceeded) = self.exceeded(&ledger) else { return Err(ledger.into()) };
+        remember(exceeded, self.now_s);
         ledger.drop_unproven_rung();
         let changes = ledger.changes(&exceeded.marks(ad, self.now_s).0);
-        let mut verdict = Verdict { policy_attributes: policies.into_names().collect(), ..Verdict::default() };
-        match changes.iter().all(Change::is_portable) {
-            true => verdict.edit = Some(edit(exceeded, changes)),
-            false => verdict.notes = [Note::Unportable].into(),
+        if !ledger::are_portable(&changes) {
+            return Ok(Verdict { notes: [(Note::Unportable, 0)].into(), ..Verdict::default() });
         }
-        Some(verdict)
+        Ok(verdict(exceeded, changes))
     }
 
-    fn reconcile(&self, ad: &Ad, identity: Option<&Identity>, rescues: &Rescues) -> Verdict {
-        let mut verdict = Verdict::default();
-        let mut ledger = Ledger::of(ad, self.times);
-        let advice =
-            self.advice_for(&ledger.submitted(), identity).map_err(|why| verdict.why_unadvised = Some(why)).ok();
-        let is_opted_out = describe::is_opted_out(ad);
-        if advice.is_none() && !self.should_restore(ad, identity, is_opted_out) {
+    /// For a job that is on hold, or that was released before the agent saw that.
+    fn exceeded(&self, ledger: &Ledger) -> Option<Exceeded> {
+        let ad = ledger.current;
+        let has_moved_on_by_itself = ledger.is_climbing && ad.status() == IDLE;
+        if !ledger::is_on(ad) || ![IDLE, HELD].contains(&ad.status()) || has_moved_on_by_itself {
+            return None;
+        }
+        let Self { projection, site, times, now_s, .. } = *self;
+        HeldJob { ledger, projection, system: &site.schedd.policy, times, now_s }.exceeded(&LastHold::of(ad)?)
+    }
+
+    fn reconcile(&self, mut ledger: Ledger, submission: Option<&Submission>, rescues: &Rescues) -> Verdict {
+        let (ad, mut verdict) = (ledger.current, Verdict::default());
+        let advised = match submission {
+            Some(submission) => self.advise(&ledger, submission, rescues, &mut verdict),
+            None => {
+                verdict.why_unadvised = Some("such a job belongs to no task".into());
+                None
+            }
+        };
+        if advised.is_none() && !self.should_restore(&ledger, submission) {
             return verdict;
         }
-
-        let is_beyond_pool = self.bring_within_pool(&mut ledger);
-        let objection = [
-            (is_opted_out, Note::OptedOut),
-            (ledger.is_user_edited(), Note::UserEdited),
-            (Exceeded::marked_on(ad).is_some(), Note::Rescued),
-            (is_beyond_pool, Note::LargerThanAnySlot),
-        ];
-        if let Some((_, note)) = objection.into_iter().find(|(is_true, _)| *is_true) {
-            verdict.notes.insert(note);
-        } else if let (Some(identity), Some(advice)) = (identity, &advice) {
-            if ledger.is_climbing && self.config.memory && self.mode != Mode::Tag {
-                return verdict;
+        let was_above_the_pool = self.bring_within_pool(&mut ledger);
+        let objection = ledger.objection().or(was_above_the_pool.then_some(Note::LargerThanAnySlot));
+        let Advised { values, summary } = match (objection, advised) {
+            (Some(note), _) => {
+                verdict = Verdict { notes: [(note, 0)].into(), ..Verdict::default() };
+                Advised::default()
             }
-            self.advise(&ledger.original, identity, advice, rescues, &mut verdict);
-        }
-
-        let changes = ledger.changes(&verdict.values.0);
-        if !changes.iter().all(Change::is_portable) {
-            verdict.notes = [Note::Unportable].into();
+            (None, Some(_)) if self.is_left_to_its_own_ad(&ledger, &verdict) => return Verdict::default(),
+            (None, advised) => advised.unwrap_or_default(),
+        };
+        let changes = ledger.changes(&values.0);
+        if !ledger::are_portable(&changes) {
+            let held_back_mb = verdict.freed[Resource::Memory].max(0) as u32;
+            verdict.notes = [(Note::Unportable, held_back_mb)].into();
         } else if !changes.is_empty() {
-            let purpose = if verdict.values.is_empty() { Purpose::Restore } else { Purpose::Advise };
-            verdict.edit = Some(edit_of(ad, purpose, changes, verdict.summary.clone()));
+            let purpose = if values.is_empty() { Purpose::Restore } else { Purpose::Advise };
+            verdict.edit = Some(edit_of(ad, purpose, changes, summary));
         }
         verdict
     }
 
+    /// A job that has lost a run on trial, or has begun to climb, already asks for what it should.
+    fn is_left_to_its_own_ad(&self, ledger: &Ledger, verdict: &Verdict) -> bool {
+        let is_still_ours = self.mode != Mode::Tag
+            && self.config.may_cost_a_start()
+            && ![Note::OptedOut, Note::OutsideCanary].iter().any(|note| verdict.notes.contains_key(note));
+        let has_begun = ledger.is_climbing || trial::has_begun(ledger.current);
+        is_still_ours && has_begun && !rescue::is_back_with_less(ledger)
+    }
+
     /// For a job without advice. While the advice is not all known, an edit stays until it expires.
-    fn should_restore(&self, ad: &Ad, identity: Option<&Identity>, is_opted_out: bool) -> bool {
-        let is_known = identity.is_none_or(|identity| self.advice.knows(&identity.key));
-        let has_expired = ad.number(EXPIRES).is_none_or(|expires_s| expires_s <= self.now_s as f64);
-        ledger::is_on(ad, self.times)
-            && (is_known || has_expired || is_opted_out || rescue::is_back_with_less(ad, self.times))
+    fn should_restore(&self, ledger: &Ledger, submission: Option<&Submission>) -> bool {
+        let is_settled = submission.is_none_or(|job| self.advice.knows(&job.key) || job.is_opted_out);
+        let has_expired = ledger.current.number(EXPIRES).is_none_or(|expires_s| expires_s <= self.now_s as f64);
+        ledger::is_on(ledger.current) && (is_settled || has_expired || rescue::is_back_with_less(ledger))
     }
 
     /// A job keeps a rung that it has climbed to, but not one that no slot can give. Returns whether it was on one.
     fn bring_within_pool(&self, ledger: &mut Ledger) -> bool {
         let needs = Slot { cores: ledger.original.amount("RequestCpus").unwrap_or(1), ..Slot::default() };
-        self.site.pool.most(Resource::Memory, needs).is_some_and(|largest_mb| ledger.cap_rung(largest_mb))
+        let largest_mb = ledger.is_climbing.then(|| self.site.most_anywhere(Resource::Memory, needs, self.config));
+        largest_mb.flatten().is_some_and(|largest_mb| ledger.cap_rung(largest_mb))
     }
 }
 
 fn edit_of(ad: &Ad, purpose: Purpose, changes: Vec<Change>, advice: String) -> Edit {
-    let num_starts = ad.amount("NumJobStarts").unwrap_or(0);
-    Edit { purpose, status: ad.status(), num_starts, release: None, changes, advice }
+    Edit { purpose, status: ad.status(), num_starts: ad.count("NumJobStarts"), release: None, changes, advice }
 }

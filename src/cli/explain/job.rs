@@ -14,8 +14,10 @@ use crate::cli::{doctor, print, report};
 use crate::config::Config;
 use crate::files;
 use crate::model::kin::kin_of;
-use crate::model::selection::advice_for_job;
+use crate::model::sample::Mark;
 use crate::model::task::TaskKey;
+use crate::plan::job::Job;
+use crate::plan::recommendation::recommend;
 use crate::records::Reader;
 use crate::records::record::Record;
 use crate::records::submission::Submission;
@@ -98,16 +100,19 @@ pub fn explain(id: &str, jobs: Vec<Found>, mut origin: Origin, config: &Config) 
         |Found { job, .. }: &Found| kin_of(&job.key).into_iter().chain([job.key.clone()]).chain(job.family.clone());
     let keys: BTreeSet<TaskKey> = jobs.iter().flat_map(keys_of).collect();
     let known = origin.load(&keys, config)?;
-    let mut advice = KnownAdvice::complete_and_empty();
+    let mut advice = KnownAdvice::from_iter(keys.iter().filter_map(|key| known.update(key)));
     // Advice from files has no age, unless one is set.
     advice.never_expires = config.window.max_age.is_none();
-    keys.iter().filter_map(|key| known.update(key)).for_each(|update| advice.insert(update));
 
     let mut documents = Vec::new();
     for Found { job, is_in_queue } in &jobs {
+        let time = known.times.by_index(job.time_request);
+        let time_kills = time.kills || job.run.is_some_and(|run| run.has(Mark::WallIsLimit));
+        let plain = Job { time_kills, ..job.as_plain_job() };
         let report = JobReport {
             job: job.clone(),
-            advice: advice_for_job(&job.facts(), |key| advice.get(key, clock::now_s())),
+            recommendation: recommend(&plain, advice.lookup(&plain, clock::now_s()), &config.apply.rules()),
+            input_unit: config.records.input_unit().to_owned(),
             of_task: known.update(&job.key),
             dry_run: match cluster_and_process(id).filter(|_| *is_in_queue && job.run.is_none()) {
                 Some((cluster, process)) => dry_run(cluster, process, &advice, config)?,
@@ -115,7 +120,7 @@ pub fn explain(id: &str, jobs: Vec<Found>, mut origin: Origin, config: &Config) 
             },
         };
         let title = if jobs.len() > 1 { &job.job_id } else { id };
-        documents.push(report.document(title, known.times.by_index(job.time_request)).to_string());
+        documents.push(report.document(title, time).to_string());
     }
     print(documents.join("\n\n"))
 }

@@ -34,6 +34,9 @@ pub struct Args {
     /// The policy to explain, whatever the configuration says
     #[arg(long, value_name = "NAME", value_parser = super::policy_name())]
     policy: Option<PolicyName>,
+    /// Give a task's answer and lines for a job with this much input, where needs follow it
+    #[arg(long, value_name = "SIZE")]
+    input_size: Option<f64>,
     #[command(flatten)]
     state: StateArg,
 }
@@ -45,6 +48,7 @@ fn candidates(name: &str) -> BTreeSet<TaskKey> {
 
 impl Args {
     pub fn run(self, config: Config) -> Result<()> {
+        ensure!(self.input_size.is_none_or(|size| size >= 0.0), "--input-size is a number, 0 or more");
         let Deployment { mut config, state } =
             if self.files.is_empty() { self.state.deployment(&config)? } else { Deployment { config, state: None } };
         config.policy = config.policy.named(self.policy);
@@ -57,25 +61,24 @@ impl Args {
             None => Origin::Files(self.files),
         };
         if !job::may_be_id(&self.task) {
-            return explain_task(&self.task, &origin, &config);
+            return explain_task(&self.task, self.input_size, &origin, &config);
         }
 
         let _copy_of_input = origin.make_rereadable()?;
         match job::find(&self.task, &origin, &config)? {
-            jobs if jobs.is_empty() => explain_task(&self.task, &origin, &config),
+            jobs if jobs.is_empty() => explain_task(&self.task, self.input_size, &origin, &config),
             jobs => job::explain(&self.task, jobs, origin, &config),
         }
     }
 }
 
-fn explain_task(name: &str, origin: &Origin, config: &Config) -> Result<()> {
+fn explain_task(name: &str, input_size: Option<f64>, origin: &Origin, config: &Config) -> Result<()> {
     let keys = candidates(name);
     let known = origin.load(&keys.iter().flat_map(kin_of).chain(keys.iter().cloned()).collect(), config)?;
     let mut documents = Vec::new();
     for task in keys.iter().filter_map(|key| known.task(key)) {
-        documents.push(
-            TaskReport::new(&task, |family| known.update(family)).document(known.times.of(&task.key)).to_string(),
-        );
+        let report = TaskReport::new(&task, |family| known.update(family), known.times.of(&task.key));
+        documents.push(report.with_input_size(input_size).document().to_string());
     }
     if !documents.is_empty() {
         super::print(documents.join("\n\n"))?;

@@ -19,13 +19,13 @@ use crate::metrics::FeedMetrics;
 use crate::records::Reader;
 use crate::records::sources::htcondor::SNAPSHOT_CONSTRAINT;
 use crate::runtime::clock::{self, Timer};
-use crate::runtime::http::Port;
+use crate::runtime::http::{self, Port};
 use crate::runtime::metrics::Catalogue;
 use crate::runtime::stop::Stop;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// How often to ask whether the topic has been wiped, while nothing is sent.
-const CHECK_TOPIC_EVERY: Duration = Duration::from_secs(30);
+const CHECK_TOPIC_EVERY: Duration = Duration::from_secs(15);
 
 struct Feed<'a> {
     args: &'a Args,
@@ -65,7 +65,7 @@ pub fn run(args: &Args, config: &Config, topic: &str) -> Result<()> {
         outbox: Outbox::new(&config.kafka, stop.clone())?,
         destination: state.destination,
         summary: Summary::default(),
-        metrics: serve_metrics(args.listen.as_deref())?,
+        metrics: serve_metrics(args)?,
     };
     while let Err(error) = create_topic(&feed.cluster, config).and_then(|()| feed.check_topic()) {
         tracing::warn!("{error:#}; trying again");
@@ -85,11 +85,13 @@ pub fn run(args: &Args, config: &Config, topic: &str) -> Result<()> {
     result.or_else(|error| if error.is::<Interrupted>() { Ok(()) } else { Err(error) })
 }
 
-fn serve_metrics(address: Option<&str>) -> Result<FeedMetrics> {
+fn serve_metrics(args: &Args) -> Result<FeedMetrics> {
     let catalogue = std::sync::Arc::new(Catalogue::new()?);
-    let metrics = FeedMetrics::new(&catalogue, clock::now_s())?;
-    if let Some(address) = address {
-        Port::open(address, "--listen")?.serve(axum::Router::new(), move || catalogue.to_text())?;
+    let metrics = FeedMetrics::new(&catalogue, args.snapshots.is_some(), clock::now_s())?;
+    if let Some(address) = &args.listen {
+        let probed = metrics.clone();
+        let routes = http::readiness_route(move || probed.readiness(clock::now_s()));
+        Port::open(address, "--listen")?.serve(routes, move || catalogue.to_text())?;
     }
     Ok(metrics)
 }
@@ -102,11 +104,12 @@ impl Feed<'_> {
             let has_moved = self.send_new(snapshot)?;
             // A position is saved only once Kafka has everything before it.
             self.outbox.wait_for_acknowledgement()?;
-            self.metrics.caught_up_s.set(clock::now_s());
-            if (has_moved || topic_checks.is_due())
-                && let Err(error) = self.check_topic()
-            {
-                tracing::warn!("cannot check topic {}: {error:#}", self.topic);
+            // With nothing to send, only this check shows that Kafka is there.
+            if has_moved || topic_checks.is_due() {
+                match self.check_topic() {
+                    Ok(()) => self.metrics.caught_up_s.set(clock::now_s()),
+                    Err(error) => tracing::warn!("cannot check topic {}: {error:#}", self.topic),
+                }
             }
             if let Some(path) = self.args.state.as_deref().filter(|_| has_moved) {
                 State { destination: self.destination.clone(), positions: self.follower.positions().clone() }
@@ -128,6 +131,7 @@ impl Feed<'_> {
         });
         let look = self.follower.read_new(&self.reader, project(&self.reader), &mut sink)?;
         self.metrics.gaps.inc_by(look.num_gaps);
+        self.metrics.missing_paths.set(look.num_missing_paths as i64);
         if let Some(json) = snapshot {
             files::scan_bytes(Path::new("condor_q"), json.as_bytes(), &self.reader, project(&self.reader), &mut sink)?;
         }
@@ -143,7 +147,8 @@ impl Feed<'_> {
     /// Starts over if the topic does not hold what was sent: it is another one, or has been wiped.
     fn check_topic(&mut self) -> Result<()> {
         let (cluster, num_records) = self.cluster.id_and_topic_length(self.topic)?;
-        let destination = Destination { cluster, topic: self.topic.to_owned(), num_records };
+        let topic_id = self.cluster.topic_ids([self.topic])?.remove(self.topic);
+        let destination = Destination { cluster, topic: self.topic.to_owned(), topic_id, num_records };
         if !destination.continues(self.destination.as_ref()) && *self.follower.positions() != Positions::default() {
             tracing::warn!(
                 topic = self.topic,

@@ -49,11 +49,19 @@ impl SumsByDay {
 
     /// Forgets the days that are more than `max_age` before the task's clock, and adds up the others.
     pub fn total(&mut self, clock_s: u32, max_age: Option<Duration>) -> Sums {
-        let cutoff_s = max_age.map_or(0, |age| u64::from(clock_s).saturating_sub(age.as_secs()) as u32);
-        self.days = self.days.split_off(&(cutoff_s / DAY_S));
+        self.days = self.days.split_off(&first_day(clock_s, max_age));
         self.num_remembered = self.days.values().map(|day| day.jobs.len()).sum();
+        self.peek_total(clock_s, max_age)
+    }
+
+    /// The same sums, for a reader who may change nothing.
+    pub fn peek_total(&self, clock_s: u32, max_age: Option<Duration>) -> Sums {
         let mut total = Sums::default();
-        self.days.values().for_each(|day| total.merge(&day.sums));
+        self.days.range(first_day(clock_s, max_age)..).for_each(|(_, day)| total.merge(&day.sums));
         total
     }
+}
+
+fn first_day(clock_s: u32, max_age: Option<Duration>) -> u32 {
+    max_age.map_or(0, |age| u64::from(clock_s).saturating_sub(age.as_secs()) as u32) / DAY_S
 }

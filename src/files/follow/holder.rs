@@ -11,10 +11,13 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 
 use super::listing::{Listed, Listing, Stamp};
+use super::lull::Lull;
 
 const LIST_EVERY: Duration = Duration::from_millis(100);
 /// Listing a large folder may take this share of the time, and no more.
 const REST_A_LISTING: u32 = 20;
+/// The same for checking that a lull lasts, which takes long only among thousands of folders.
+const REST_A_CHECK: u32 = 500;
 /// For the holder and for the reader, each. A process may commonly have 1,024.
 pub const MAX_OPEN_FILES: usize = 256;
 
@@ -42,6 +45,10 @@ impl Holder {
         std::mem::take(&mut self.0.lock().expect("no holder of the lock panics"))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().expect("no holder of the lock panics").is_empty()
+    }
+
     #[cfg(test)]
     pub fn holds(&self, inode: u64) -> bool {
         self.0.lock().unwrap().contains_key(&inode)
@@ -50,9 +57,16 @@ impl Holder {
 
 fn watch(followed: &[PathBuf], shared: &Weak<Mutex<Sightings>>) {
     let mut last_stamps: HashMap<u64, Stamp> = HashMap::default();
+    let mut lull: Option<Lull> = None;
     while let Some(sightings) = shared.upgrade() {
         let start = Instant::now();
-        let files = Listing::of(followed).files;
+        if lull.as_ref().is_some_and(Lull::lasts) {
+            std::thread::sleep(LIST_EVERY.max(start.elapsed() * REST_A_CHECK));
+            continue;
+        }
+        let listing = Listing::of(followed);
+        lull = Lull::after(&listing);
+        let files = listing.files;
         let mut sightings = sightings.lock().expect("no holder of the lock panics");
         for listed in files.iter().filter(|listed| last_stamps.get(&listed.inode) != Some(&listed.stamp)) {
             if !sightings.contains_key(&listed.inode) {

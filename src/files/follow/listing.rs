@@ -4,7 +4,7 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use walkdir::WalkDir;
 
@@ -49,17 +49,25 @@ pub struct Listed {
 #[derive(Default)]
 pub struct Listing {
     pub files: Vec<Listed>,
+    /// Those in which a followed file could appear.
+    pub folders: Vec<(PathBuf, Stamp)>,
     pub unreadable_folders: Vec<(PathBuf, String)>,
+    /// Followed paths that do not exist, and have left no rotation.
+    pub num_missing_paths: usize,
+    /// All that were looked at, wanted or not.
+    pub num_entries: usize,
+    pub duration: Duration,
 }
 
 impl Listing {
     pub fn of(followed: &[PathBuf]) -> Self {
-        let mut listing = Self::default();
+        let (mut listing, start) = (Self::default(), Instant::now());
         for path in followed {
             if path.is_dir() {
                 listing.add_folder(path);
                 continue;
             }
+            let num_files_before = listing.files.len();
             listing.add_rotations(path);
             // Behind a link, the rotations are beside its target, which may be missing for a moment.
             if let Ok(target) = path.canonicalize().or_else(|_| fs::read_link(path).map(|to| folder_of(path).join(to)))
@@ -67,7 +75,9 @@ impl Listing {
             {
                 listing.add_rotations(&target);
             }
+            listing.num_missing_paths += usize::from(listing.files.len() == num_files_before);
         }
+        listing.duration = start.elapsed();
         listing
     }
 
@@ -75,7 +85,9 @@ impl Listing {
         let is_wanted = |name: &[u8]| !name.starts_with(b".") && !name.ends_with(b".tmp");
         let walk = WalkDir::new(folder).follow_links(true).into_iter();
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || is_wanted(entry.file_name().as_encoded_bytes())) {
+            self.num_entries += 1;
             match entry {
+                Ok(entry) if entry.file_type().is_dir() => self.note_folder(entry.path()),
                 Ok(entry) => self.add(entry.into_path(), Role::InFolder),
                 Err(error) if error.io_error().is_none_or(|error| error.kind() == io::ErrorKind::NotFound) => {}
                 Err(error) => {
@@ -86,18 +98,24 @@ impl Listing {
     }
 
     fn add_rotations(&mut self, live: &Path) {
+        self.note_folder(folder_of(live));
         let entries = match fs::read_dir(folder_of(live)) {
             Ok(entries) => entries,
             Err(error) => return self.unreadable_folders.push((folder_of(live).to_owned(), error.to_string())),
         };
         let live_name = live.file_name().unwrap_or_default().to_string_lossy();
         for entry in entries.flatten() {
+            self.num_entries += 1;
             match entry.file_name().to_string_lossy().strip_prefix(&*live_name) {
                 Some("") => self.add(entry.path(), Role::Live),
                 Some(suffix) if is_rotation(suffix) => self.add(entry.path(), Role::Rotated),
                 _ => {}
             }
         }
+    }
+
+    fn note_folder(&mut self, folder: &Path) {
+        self.folders.extend(folder.metadata().map(|metadata| (folder.to_owned(), Stamp::of(&metadata))));
     }
 
     fn add(&mut self, path: PathBuf, role: Role) {

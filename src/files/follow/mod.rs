@@ -2,6 +2,7 @@
 
 mod holder;
 mod listing;
+mod lull;
 mod progress;
 mod reading;
 mod state;
@@ -18,6 +19,7 @@ use anyhow::{Result, anyhow, ensure};
 
 use self::holder::{Holder, MAX_OPEN_FILES, Sighting, Sightings};
 use self::listing::{Listed, Listing, Role, Stamp};
+use self::lull::Lull;
 use self::progress::Progress;
 use self::reading::{Contents, LONG_PATIENCE, Taken};
 use self::state::Position;
@@ -38,6 +40,9 @@ pub struct Follower {
     taken: BTreeMap<u64, Taken>,
     /// What could not be read at the last look, and has been reported.
     unreadable: BTreeSet<PathBuf>,
+    /// Only while every file has been read to its end.
+    lull: Option<Lull>,
+    num_missing_paths: usize,
 }
 
 /// What one call of [`Follower::read_new`] found.
@@ -47,6 +52,8 @@ pub struct Look {
     pub has_moved: bool,
     /// Places where records may have been lost. Each has been logged.
     pub num_gaps: u64,
+    /// Followed paths that do not exist, or cannot be read.
+    pub num_missing_paths: usize,
 }
 
 impl Follower {
@@ -73,6 +80,8 @@ impl Follower {
             open: Sightings::new(),
             taken: BTreeMap::new(),
             unreadable: BTreeSet::new(),
+            lull: None,
+            num_missing_paths: 0,
         })
     }
 
@@ -90,6 +99,7 @@ impl Follower {
     pub fn resume(&mut self, positions: Positions) {
         self.positions = positions;
         self.taken.clear();
+        self.lull = None;
     }
 
     pub fn positions(&self) -> &Positions {
@@ -104,8 +114,17 @@ impl Follower {
         map: impl Fn(&Record) -> T + Sync,
         mut sink: impl Sink<T>,
     ) -> Result<Look> {
+        if self.lull.as_ref().is_some_and(Lull::lasts) && self.holder.is_empty() {
+            return Ok(Look { num_missing_paths: self.num_missing_paths, ..Look::default() });
+        }
+        self.lull = None;
+        let started = Instant::now();
+        // Sightings first: each is then in the listing too, unless its file has gone.
+        let sightings = self.holder.take();
+        let listing = Listing::of(&self.followed);
+        let (lull, num_absent) = (Lull::after(&listing), listing.num_missing_paths);
         let mut progress = Progress::after(std::mem::take(&mut self.positions), std::mem::take(&mut self.unreadable));
-        for Sighting { mut listed, file } in self.find_files(&mut progress) {
+        for Sighting { mut listed, file } in self.find_files(sightings, listing, &mut progress) {
             let mut sink_error = None;
             let emit = |batch: Batch| {
                 batch.deliver(batch.parse(reader, &map), &mut sink).map_err(|error| {
@@ -130,17 +149,24 @@ impl Follower {
         self.unreadable = progress.unreadable;
         let has_moved = progress.earlier != progress.positions;
         self.positions.0 = progress.positions;
-        Ok(Look { has_moved, num_gaps: progress.num_gaps })
+        self.num_missing_paths = num_absent + self.followed.iter().filter(|path| self.is_unreadable(path)).count();
+        let has_read_all = self.positions.0.values().all(|position| position.finished_length.is_some())
+            && self.open.values().all(|open| open.listed.role == Role::Live)
+            && self.taken.values().all(|taken| taken.next_reading.is_none_or(|time| time < started));
+        self.lull = lull.filter(|_| has_read_all);
+        Ok(Look { has_moved, num_gaps: progress.num_gaps, num_missing_paths: self.num_missing_paths })
+    }
+
+    fn is_unreadable(&self, followed: &Path) -> bool {
+        self.unreadable.iter().any(|path| path.file_name() == followed.file_name() && is_same_place(path, followed))
     }
 
     /// Those that are listed now, and those that have been renamed or deleted since they were seen. Oldest first.
-    fn find_files(&mut self, progress: &mut Progress) -> Vec<Sighting> {
-        let mut found = self.holder.take();
+    fn find_files(&mut self, mut found: Sightings, listing: Listing, progress: &mut Progress) -> Vec<Sighting> {
         found.append(&mut self.open);
         for sighting in found.values_mut().filter(|sighting| sighting.listed.role == Role::Live) {
             sighting.listed.role = Role::Rotated;
         }
-        let listing = Listing::of(&self.followed);
         for listed in listing.files {
             let earlier = found.remove(&listed.inode);
             // A link may point at a file that is named as a rotation is.

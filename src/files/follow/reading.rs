@@ -136,10 +136,7 @@ impl<'a> Contents<'a> {
         let (start, mut time_emitting) = (Instant::now(), Duration::ZERO);
         let mut hashes = HashSet::default();
         let mut emit_new = |mut batch: Batch| {
-            batch.records.retain(|(line, range)| {
-                let hash = range.as_ref().map_or(*line, |range| xxh3_64(&batch.bytes[range.clone()]));
-                hashes.insert(hash) && !taken.hashes.contains(&hash)
-            });
+            batch.retain(|hash| hashes.insert(hash) && !taken.hashes.contains(&hash));
             let before = Instant::now();
             let result = emit(batch);
             time_emitting += before.elapsed();

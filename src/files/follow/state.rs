@@ -44,6 +44,9 @@ impl Position {
 pub struct Destination {
     pub cluster: String,
     pub topic: String,
+    /// Differs for a topic that is made again under its name. Brokers before Kafka 2.8 give none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topic_id: Option<String>,
     /// All that the topic has ever been given, by anyone. It only grows.
     pub num_records: u64,
 }
@@ -93,6 +96,7 @@ impl Destination {
             Some(earlier) => {
                 self.cluster == earlier.cluster
                     && self.topic == earlier.topic
+                    && self.topic_id.as_ref().zip(earlier.topic_id.as_ref()).is_none_or(|(now, then)| now == then)
                     && self.num_records >= earlier.num_records
             }
             None => self.num_records > 0,

@@ -238,3 +238,27 @@ fn the_state_of_each_release_opens() {
         scene.expect(11..21, 0);
     }
 }
+
+#[test]
+fn a_large_folder_is_not_listed_while_it_stands_still_and_a_new_or_a_growing_file_ends_that() {
+    let mut scene = Scene::new("jobs", |folder| {
+        fs::create_dir_all(folder.join("jobs/deep")).unwrap();
+        (1..=1200).for_each(|id| fs::write(folder.join(format!("jobs/{id}")), ads(id..id + 1)).unwrap());
+    });
+    let fall_quiet = |scene: &mut Scene, last_id| {
+        ["jobs", "jobs/deep"].into_iter().for_each(|folder| scene.leave_alone(folder, 60.0));
+        scene.expect(1..=last_id, 0);
+        assert!(scene.follower.lull.is_some());
+    };
+    fall_quiet(&mut scene, 1200);
+    scene.append("jobs/deep/new", ads(1201..1202));
+    scene.expect(1..=1201, 0);
+    fall_quiet(&mut scene, 1201);
+    scene.append("jobs/deep/new", ads(1202..1203));
+    scene.expect(1..=1202, 0);
+
+    // A last record that waits for its file to settle is taken with no further sign.
+    scene.append("jobs/deep/new", "ClusterId = 1203\n");
+    scene.expect(1..=1202, 0);
+    assert!(scene.follower.lull.is_none());
+}

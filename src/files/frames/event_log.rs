@@ -10,7 +10,7 @@ use crate::files::lines::Lines;
 use crate::files::open::written_s;
 use crate::records::attr::Attr;
 use crate::records::reason::{Fault, Rejection};
-use crate::records::sources::converted::SitesColumns;
+use crate::records::row::{Cells, Row};
 use crate::records::sources::event_log::{EventLog, Found};
 use crate::records::syntax::event_log::heading;
 use crate::records::{MAX_RECORD_BYTES, too_large};
@@ -57,20 +57,18 @@ impl<R: BufRead> EventLogFrames<R> {
 }
 
 impl<R: BufRead> Frames for EventLogFrames<R> {
-    fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Frame>> {
-        let mut write = |Found { line, job }| {
-            job.write_record(Attr::jobsizer_event_log, &SitesColumns::new(), out);
-            Frame::at(line)
-        };
+    fn next(&mut self, _: &mut Vec<u8>) -> Result<Option<Frame>> {
+        let frame =
+            |Found { line, job }| Frame::of_row(line, Ok(Row::of_job(Attr::jobsizer_event_log, job, Cells::new())));
         while let Some(EventText { line, lines }) = self.next_event() {
             match lines.and_then(|lines| self.log.take_in(line, &lines)) {
-                Ok(Some(found)) => return Ok(Some(write(found))),
+                Ok(Some(found)) => return Ok(Some(frame(found))),
                 Ok(None) => {}
                 Err(rejection) => return Ok(Some(Frame::refused(line, rejection))),
             }
         }
         if let Some(found) = self.log.take_queued() {
-            return Ok(Some(write(found)));
+            return Ok(Some(frame(found)));
         }
         self.lines.finish()?;
         Ok(None)

@@ -1,14 +1,17 @@
 //! Where records begin and end in JSON, without parsing them.
 
 use std::io::{self, BufRead};
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use memchr::memmem::Finder;
 
 use super::{Frame, Frames, KEPT_BYTES, read_line};
 use crate::records::syntax::json::Nesting;
 
 /// The fields with which a document of `sacct --json` may begin.
 const DOCUMENT_STARTS: [&[u8]; 4] = [b"\"meta\"", b"\"jobs\"", b"\"errors\"", b"\"warnings\""];
+static BACK_TO_BACK: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"}{"));
 
 /// Objects one to a line, pretty-printed, back to back, in an array, or in a document's `jobs`.
 pub struct JsonFrames<R> {
@@ -68,7 +71,7 @@ impl<R: BufRead> JsonFrames<R> {
             return Ok(None);
         };
         let line = buffer[..end].trim_ascii_end();
-        if !line.ends_with(b"}") || memchr::memmem::find(line, b"}{").is_some() {
+        if !line.ends_with(b"}") || BACK_TO_BACK.find(line).is_some() {
             return Ok(None);
         }
         out.extend_from_slice(line);

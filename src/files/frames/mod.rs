@@ -2,7 +2,9 @@
 
 mod classad;
 mod event_log;
+mod guarded;
 mod json;
+mod pbs;
 
 use std::io::{self, BufRead, Read};
 
@@ -10,33 +12,46 @@ use anyhow::Result;
 
 pub use self::classad::ClassAdFrames;
 pub use self::event_log::EventLogFrames;
+pub use self::guarded::GuardedFrames;
 pub use self::json::JsonFrames;
+pub use self::pbs::PbsFrames;
 use crate::records::MAX_RECORD_BYTES;
 use crate::records::reason::Rejection;
+use crate::records::row::Row;
 
 /// One byte more than a record may have, so that the reader refuses it.
 pub const KEPT_BYTES: usize = MAX_RECORD_BYTES + 1;
 
 pub trait Frames {
-    /// Appends the next record to `out`.
+    /// Appends the text of the next record to `out`, or returns the record as a row.
     fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Frame>>;
+}
+
+pub enum Content {
+    /// It was appended.
+    Text,
+    Row(Row),
 }
 
 pub struct Frame {
     /// Where the record starts.
     pub line: u64,
-    pub refused: Option<Rejection>,
+    pub content: Result<Content, Rejection>,
     /// Asking for the next record may wait for input.
     pub is_last_buffered: bool,
 }
 
 impl Frame {
     pub fn at(line: u64) -> Self {
-        Self { line, refused: None, is_last_buffered: false }
+        Self { line, content: Ok(Content::Text), is_last_buffered: false }
+    }
+
+    pub fn of_row(line: u64, row: Result<Row, Rejection>) -> Self {
+        Self { content: row.map(Content::Row), ..Self::at(line) }
     }
 
     pub fn refused(line: u64, rejection: Rejection) -> Self {
-        Self { refused: Some(rejection), ..Self::at(line) }
+        Self { content: Err(rejection), ..Self::at(line) }
     }
 }
 

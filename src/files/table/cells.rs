@@ -16,10 +16,37 @@ const GROUPING: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{20
 pub enum CellType {
     Text,
     Number,
+    /// A number that its source writes without a fraction.
+    Whole,
     Time,
 }
 
 impl CellType {
+    /// HTCondor's attributes are many, and their names end alike.
+    pub fn of_ad_attribute(name: &str) -> Self {
+        const TIMES: [&str; 3] = ["date", "enteredcurrentstatus", "servertime"];
+        const WHOLE: [&str; 14] = [
+            "memory",
+            "memoryusage",
+            "disk",
+            "diskusage",
+            "cpus",
+            "gpus",
+            "provisioned",
+            "size",
+            "_raw",
+            "kb",
+            "sizemb",
+            "mins",
+            "runtime",
+            "duration",
+        ];
+        const NUMBERS: [&str; 5] = ["time", "cpu", "hr", "mb", "usage"];
+        let ends_as = |endings: &[&str]| endings.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending));
+        let kinds = [(&TIMES[..], Self::Time), (&WHOLE, Self::Whole), (&NUMBERS, Self::Number)];
+        kinds.into_iter().find(|(endings, _)| ends_as(endings)).map_or(Self::Text, |(_, kind)| kind)
+    }
+
     pub fn of(slot: Slot, reader: &Reader) -> Self {
         match Attr::iter().find(|attr| attr.is_mappable() && reader.slot_of(*attr) == slot) {
             None
@@ -33,7 +60,7 @@ impl CellType {
                 | Attr::Status
                 | Attr::exit_code,
             ) => Self::Text,
-            Some(Attr::start_time | Attr::end_time) => Self::Time,
+            Some(Attr::submit_time | Attr::start_time | Attr::end_time) => Self::Time,
             Some(_) => Self::Number,
         }
     }
@@ -44,16 +71,18 @@ pub struct Conventions {
     order: DateOrder,
     /// Locales with a decimal comma do not separate cells with one.
     is_point_likely: bool,
+    is_mark_configured: bool,
 }
 
 impl Conventions {
     pub fn new(config: &RecordsConfig, is_point_likely: bool) -> Self {
-        Self { mark: config.decimal_mark, order: config.date_order, is_point_likely }
+        let is_mark_configured = config.decimal_mark != DecimalMark::Auto;
+        Self { mark: config.decimal_mark, order: config.date_order, is_point_likely, is_mark_configured }
     }
 
     /// A value with a unit teaches nothing: to a spreadsheet it is text, which keeps the mark that it came with.
     pub fn learn(&mut self, kind: CellType, cell: &str) {
-        if kind != CellType::Text && self.mark == DecimalMark::Auto {
+        if kind != CellType::Text && self.mark == DecimalMark::Auto && cell.contains(['.', ',']) {
             self.mark = ungrouped(cell).and_then(|number| evident_mark(&number)).unwrap_or_default();
         }
         if kind == CellType::Time
@@ -67,13 +96,26 @@ impl Conventions {
     /// The cell as a JSON record would have it or, if it is ambiguous, what to do about that.
     /// An unreadable cell is passed on as it is, for the reader to count.
     pub fn plain(&self, kind: CellType, cell: &str) -> Result<String, &'static str> {
+        // Nearly every cell is text or a plain whole number.
+        if kind == CellType::Text || cell.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Ok(cell.to_owned());
+        }
         if let (CellType::Number, (amount, unit)) = (kind, without_unit(cell))
             && let Some(number) = ungrouped(amount).filter(|_| !unit.is_empty())
         {
             return Ok(self.plain_number(number)? + unit);
         }
         match (kind, ungrouped(cell)) {
-            (CellType::Text, _) | (CellType::Number, None) => Ok(cell.to_owned()),
+            (CellType::Text, _) | (CellType::Number | CellType::Whole, None) => Ok(cell.to_owned()),
+            // Points in other columns do not make `2.000` a 2: a spreadsheet may have rewritten only some columns.
+            (CellType::Whole, Some(number))
+                if number.contains('.')
+                    && evident_mark(&number).is_none()
+                    && self.mark != DecimalMark::Comma
+                    && !self.is_mark_configured =>
+            {
+                Err(MARK_REMEDY)
+            }
             (CellType::Time, Some(number)) if number.find(['e', 'E']).is_some_and(|num_digits| num_digits < 9) => {
                 Err(DIGITS_REMEDY)
             }

@@ -12,7 +12,8 @@ use super::rows::Rows;
 use super::titles;
 use crate::files::frames::{Frame, Frames};
 use crate::records::Reader;
-use crate::records::attr::Attr;
+use crate::records::attr::{Attr, Slot};
+use crate::records::row::{Cells, Row};
 use crate::records::sources::generic_outcome;
 
 /// How far to read ahead for a value that settles what `1,234` or `01/02/2026` means.
@@ -20,6 +21,7 @@ const MAX_LINES_AHEAD: usize = 200_000;
 
 struct Column {
     index: usize,
+    slot: Slot,
     name: String,
     kind: CellType,
 }
@@ -46,7 +48,13 @@ impl<R: BufRead> FieldFrames<R> {
             if columns.iter().any(|column| column.name == name) {
                 bail!("line {}: two columns are named {name}; remove or rename one", header.line);
             }
-            columns.push(Column { index, name: name.to_owned(), kind: CellType::of(slot, reader) });
+            let kind = match CellType::of(slot, reader) {
+                CellType::Text if header.subject == Subject::JobAds && slot.attr().is_some() => {
+                    CellType::of_ad_attribute(name)
+                }
+                kind => kind,
+            };
+            columns.push(Column { index, slot, name: name.to_owned(), kind });
         }
         let has_outcome = header
             .titles
@@ -95,7 +103,7 @@ impl<R: BufRead> FieldFrames<R> {
 }
 
 impl<R: BufRead> Frames for FieldFrames<R> {
-    fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Frame>> {
+    fn next(&mut self, _: &mut Vec<u8>) -> Result<Option<Frame>> {
         let Some(row) = self.rows.next() else {
             self.rows.finish()?;
             return Ok(None);
@@ -105,27 +113,16 @@ impl<R: BufRead> Frames for FieldFrames<R> {
             Err(rejection) => return Ok(Some(Frame::refused(row.line, rejection))),
         };
         self.learn_from(&cells);
-        out.push(b'{');
-        for (name, value) in self.stand_ins.iter_mut().flat_map(|stand_ins| stand_ins.of(&cells)) {
-            write_field(out, name, &value)?;
-        }
+        let mut values = Cells::with_capacity(self.columns.len());
+        let stand_ins = self.stand_ins.iter_mut().flat_map(|stand_ins| stand_ins.of(&cells));
+        values.extend(stand_ins);
         for column in 0..self.columns.len() {
             let value = self.plain_value(column, &cells[self.columns[column].index], row.line)?;
             // That is how HTCondor prints an attribute that the ad lacks.
             if self.rows.header.subject != Subject::JobAds || value != "undefined" {
-                write_field(out, &self.columns[column].name, &value)?;
+                values.push((self.columns[column].slot, value));
             }
         }
-        out.push(b'}');
-        Ok(Some(Frame::at(row.line)))
+        Ok(Some(Frame::of_row(row.line, Ok(Row::of_cells(values)))))
     }
-}
-
-fn write_field(out: &mut Vec<u8>, name: &str, value: &str) -> Result<()> {
-    if out.last() != Some(&b'{') {
-        out.push(b',');
-    }
-    serde_json::to_writer(&mut *out, name)?;
-    out.push(b':');
-    Ok(serde_json::to_writer(out, value)?)
 }

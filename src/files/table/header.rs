@@ -117,7 +117,7 @@ impl Subject {
             let columns = Columns::new(titles, reader.config().date_order);
             if nextflow::is_trace(&columns) {
                 return Some(Self::Nextflow);
-            } else if slurm::table::is_sacct(&columns) {
+            } else if slurm::table::is_sacct(&columns) && !has(Attr::job_id) {
                 return Some(Self::Sacct);
             } else if columns.count(&job_ads::OWN_TITLES) >= 2 {
                 return Some(Self::JobAds);

@@ -1,4 +1,4 @@
-//! Tables with a header. Each row, or each job's rows, becomes a JSON record.
+//! Tables with a header. Each row, or each job's rows, becomes a record.
 
 mod cells;
 mod fields;
@@ -26,11 +26,17 @@ use self::trace::TraceFrames;
 use super::frames::{Frames, Refusal};
 use super::open::written_s;
 use crate::records::Reader;
+use crate::records::attr::Slot;
 use crate::records::reason::{Fault, Rejection};
+use crate::records::row::Cells;
 use crate::records::sources::columns::{Columns, Gaps};
-use crate::records::sources::converted::SitesColumns;
 use crate::records::sources::{nextflow, slurm};
 use crate::records::syntax::dates::{self, DateOrder};
+
+/// How to have a file read that no reader knows.
+pub const MAPPING_HINT: &str = "Any other list of jobs is read as CSV with a header, once its columns are mapped in \
+    [records.attributes] or by flags: --set records.attributes.task=COLUMN, and the same for job_id, end_time and wall_s. \
+    peak_mem_mb, req_mem_mb, req_wall_min and status may follow";
 
 pub fn frames<'a>(
     path: &Path,
@@ -53,20 +59,27 @@ pub fn frames<'a>(
         Subject::Nextflow => (nextflow::gaps(&columns), nextflow::EXPORT),
     };
     if !gaps.needed.is_empty() {
-        let detail = format!("the table lacks {}. This gives all that is read: {export}", gaps.needed.join(" and "));
+        let lacking = gaps.needed.join(" and ");
+        let detail = format!("the table lacks {lacking}. This gives all that is read: {export}. {MAPPING_HINT}");
         return Ok(Box::new(Refusal::new(header.line, Rejection::new(Fault::MissingField, detail))));
+    }
+    let unnamed =
+        if header.subject == Subject::Generic { titles::unnamed_fields(&header.titles, reader) } else { Vec::new() };
+    if !unnamed.is_empty() {
+        // `feed` still sends the rows: the service may have a mapping for them.
+        warn_once(path, format!("no column is named {}. {MAPPING_HINT}", unnamed.join(" or ")));
     }
     if !gaps.useful.is_empty() {
         warn_once(path, format!("the table lacks {}. This gives all that is read: {export}", gaps.useful.join(", ")));
     }
-    let is_sites =
-        |index: &usize| reader.names().find(&header.titles[*index]).is_some_and(|slot| reader.is_named_by_site(slot));
-    let sites_indices = (0..header.titles.len()).filter(is_sites).collect();
+    let slots =
+        header.titles.iter().enumerate().filter_map(|(index, title)| Some((index, reader.names().find(title)?)));
+    let sites_columns = SitesColumns(slots.filter(|(_, slot)| reader.is_named_by_site(*slot)).collect());
     Ok(match header.subject {
-        Subject::Sacct => Box::new(SacctFrames::new(path, rows, columns, sites_indices)),
-        Subject::Nextflow => Box::new(TraceFrames::new(path, rows, columns, sites_indices)),
+        Subject::Sacct => Box::new(SacctFrames::new(path, rows, columns, sites_columns)),
+        Subject::Nextflow => Box::new(TraceFrames::new(path, rows, columns, sites_columns)),
         Subject::JobAds => {
-            Box::new(FieldFrames::new(path, rows, Some(StandIns::new(columns, written_s(path))), reader)?)
+            Box::new(FieldFrames::new(path, rows, Some(StandIns::new(columns, written_s(path), reader)), reader)?)
         }
         Subject::Generic | Subject::Dirac => Box::new(FieldFrames::new(path, rows, None, reader)?),
     })
@@ -80,8 +93,13 @@ fn evident_date_order(rows: &mut Rows<impl BufRead>) -> DateOrder {
     with_slashes.find_map(|cell| dates::evident_order(&cell)).unwrap_or_default()
 }
 
-fn sites_columns(titles: &[String], cells: &[String], indices: &[usize]) -> SitesColumns {
-    indices.iter().filter_map(|index| Some((titles[*index].clone(), cells.get(*index)?.clone()))).collect()
+/// The columns that the configuration names, each with the place of its attribute.
+pub struct SitesColumns(Vec<(usize, Slot)>);
+
+impl SitesColumns {
+    fn cells_of(&self, row: &[String]) -> Cells {
+        self.0.iter().filter_map(|(index, slot)| Some((*slot, row.get(*index)?.clone()))).collect()
+    }
 }
 
 /// A folder may hold thousands of files of one kind, and a followed table is read again and again.

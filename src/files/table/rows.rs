@@ -132,8 +132,10 @@ impl<R: BufRead> Rows<R> {
     fn with_surplus_joined(&self, cells: &[String]) -> Option<Vec<String>> {
         let Cutter::Separated { separator, .. } = self.cutter else { return None };
         let surplus = cells.len().checked_sub(self.header.titles.len()).filter(|surplus| *surplus > 0)?;
+        // No name holds a tab. It stands for the `|` at which a spreadsheet split the name.
+        let mark = if separator == b'\t' { '|' } else { char::from(separator) }.to_string();
         let joined_at = |column: &usize| {
-            let whole = cells[*column..=column + surplus].join(&char::from(separator).to_string());
+            let whole = cells[*column..=column + surplus].join(&mark);
             [&cells[..*column], &[whole], &cells[column + surplus + 1..]].concat()
         };
         let mut sound = self.unquoted_columns.iter().map(joined_at).filter(|cells| (self.is_sound)(cells));
@@ -144,7 +146,10 @@ impl<R: BufRead> Rows<R> {
         if let Some(joined) = self.with_surplus_joined(&cells) {
             cells = joined;
         }
-        if cells.len() < self.num_titles || cells[self.num_titles..].iter().any(|cell| !cell.is_empty()) {
+        // Where the last column is empty, cells that have shifted leave nothing past it.
+        let has_shifted = cells.len() > self.header.titles.len() && !(self.is_sound)(&cells);
+        if has_shifted || cells.len() < self.num_titles || cells[self.num_titles..].iter().any(|cell| !cell.is_empty())
+        {
             let counts = format!("the row has {} cells and the header {}", cells.len(), self.num_titles);
             return Err(Rejection::new(Fault::Malformed, format!("{counts}; quote any cell that holds the separator")));
         }

@@ -8,33 +8,31 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::rows::Rows;
-use super::{sites_columns, warn_once};
+use super::{SitesColumns, warn_once};
 use crate::files::frames::{Frame, Frames};
 use crate::files::open::written_s;
 use crate::records::attr::Attr;
 use crate::records::reason::{Fault, Rejection};
+use crate::records::row::{Cells, Row};
 use crate::records::sources::columns::Columns;
-use crate::records::sources::converted::{ConvertedJob, SitesColumns};
-use crate::records::sources::ending::Ending;
-use crate::records::sources::slurm::table::{self, Row};
+use crate::records::sources::slurm::table;
 use crate::records::sources::slurm::{self, Job, Step};
 
 const MAX_WAITING_JOBS: usize = 20_000;
+const MAX_RUNS_SEARCHED: usize = 100;
 
 pub struct SacctFrames<R> {
     path: PathBuf,
     undated_end_s: f64,
     rows: Rows<R>,
     columns: Columns,
-    sites_indices: Vec<usize>,
+    sites_columns: SitesColumns,
     waiting: VecDeque<Waiting>,
     num_passed_on: usize,
     /// The place of each id's latest run, counted from the first of the file.
     places: HashMap<String, usize>,
     /// The place of the job whose row came last, unless a bad row has come since.
     last_job: Option<usize>,
-    /// By id, for jobs that were killed for memory: `sacct -D` may list a later run.
-    lost_attempts: HashMap<String, LostAttempts>,
     has_seen_step: bool,
     notes: BTreeSet<&'static str>,
 }
@@ -42,21 +40,16 @@ pub struct SacctFrames<R> {
 struct Waiting {
     line: u64,
     id: String,
+    /// The place of the run with this id whose row came before.
+    earlier_place: Option<usize>,
     /// `None` while only steps have been seen.
     job: Option<Box<Job>>,
     steps: Vec<Step>,
-    sites_columns: SitesColumns,
-}
-
-#[derive(Clone, Copy, Default)]
-struct LostAttempts {
-    count: u8,
-    granted_mb: Option<f64>,
-    last_end_s: Option<f64>,
+    sites_cells: Cells,
 }
 
 impl<R: BufRead> SacctFrames<R> {
-    pub fn new(path: &Path, mut rows: Rows<R>, columns: Columns, sites_indices: Vec<usize>) -> Self {
+    pub fn new(path: &Path, mut rows: Rows<R>, columns: Columns, sites_columns: SitesColumns) -> Self {
         rows.unquoted_columns = table::FREE_TEXT_TITLES.iter().filter_map(|title| columns.position(title)).collect();
         let own_columns = columns.clone();
         rows.is_sound = Box::new(move |cells| table::is_sound(own_columns.name(cells)));
@@ -65,12 +58,11 @@ impl<R: BufRead> SacctFrames<R> {
             undated_end_s: written_s(path),
             rows,
             columns,
-            sites_indices,
+            sites_columns,
             waiting: VecDeque::new(),
             num_passed_on: 0,
             places: HashMap::default(),
             last_job: None,
-            lost_attempts: HashMap::default(),
             has_seen_step: false,
             notes: BTreeSet::new(),
         }
@@ -78,7 +70,7 @@ impl<R: BufRead> SacctFrames<R> {
 
     fn take_in(&mut self, line: u64, cells: &[String]) -> Result<(), Rejection> {
         match table::row(&self.columns, self.columns.name(cells))? {
-            Row::Job(mut job) => {
+            table::Row::Job(mut job) => {
                 if job.id.ends_with('+') {
                     self.notes.insert("some job ids are cut short, so a job that is in two files counts twice");
                     job.id = format!("{}{line}", job.id);
@@ -87,13 +79,13 @@ impl<R: BufRead> SacctFrames<R> {
                 let place =
                     self.places.get(&job.id).copied().filter(has_only_steps).unwrap_or_else(|| self.add(line, &job.id));
                 let waiting = &mut self.waiting[place - self.num_passed_on];
-                waiting.sites_columns = sites_columns(&self.rows.header.titles, cells, &self.sites_indices);
+                waiting.sites_cells = self.sites_columns.cells_of(cells);
                 (waiting.line, waiting.job) = (line, Some(job));
                 self.last_job = Some(place);
             }
-            Row::Step { job_id, step } => {
+            table::Row::Step { job_id, step } => {
                 let place = match job_id {
-                    Some(id) => self.places.get(&id).copied().unwrap_or_else(|| self.add(line, &id)),
+                    Some(id) => self.place_of_run(&id, &step).unwrap_or_else(|| self.add(line, &id)),
                     None => self.last_job.filter(|place| *place >= self.num_passed_on).ok_or_else(step_without_job)?,
                 };
                 self.waiting[place - self.num_passed_on].steps.push(step);
@@ -103,20 +95,33 @@ impl<R: BufRead> SacctFrames<R> {
         Ok(())
     }
 
+    /// Of the runs with this id, the one during which the step started, or else the latest.
+    fn place_of_run(&self, id: &str, step: &Step) -> Option<usize> {
+        let waiting_at = |place: &usize| self.waiting.get(place.checked_sub(self.num_passed_on)?);
+        let is_its_run = |place: &usize| {
+            let job = waiting_at(place).and_then(|waiting| waiting.job.as_ref());
+            job.is_some_and(|job| job.start_s <= step.start_s && (step.start_s <= job.end_s || job.end_s.is_none()))
+        };
+        let latest = self.places.get(id).copied();
+        let places = std::iter::successors(latest, |place| waiting_at(place)?.earlier_place);
+        places.take(MAX_RUNS_SEARCHED).find(is_its_run).or(latest)
+    }
+
     fn add(&mut self, line: u64, id: &str) -> usize {
         let place = self.num_passed_on + self.waiting.len();
         self.waiting.push_back(Waiting {
             line,
             id: id.to_owned(),
+            earlier_place: self.places.get(id).copied(),
             job: None,
             steps: Vec::new(),
-            sites_columns: SitesColumns::new(),
+            sites_cells: Cells::new(),
         });
         self.places.insert(id.to_owned(), place);
         place
     }
 
-    fn pass_on(&mut self, waiting: Waiting, out: &mut Vec<u8>) -> Result<(), Rejection> {
+    fn pass_on(&mut self, waiting: Waiting) -> Result<Row, Rejection> {
         if self.places.get(&waiting.id) == Some(&self.num_passed_on) {
             self.places.remove(&waiting.id);
         }
@@ -126,30 +131,19 @@ impl<R: BufRead> SacctFrames<R> {
         if job.has_unknown_tasks() {
             self.notes.insert("without NTasks, the MaxRSS of an srun step on several cores is only a lower bound");
         }
+        if !self.columns.has_any(&["AllocTRES"])
+            && job.requested.cores.is_some_and(|cores| Some(cores) < job.allocated.cores)
+        {
+            self.notes.insert("without AllocTRES, a limit that --mem-per-cpu has set may be larger than ReqMem says");
+        }
         if job.name.as_ref().is_some_and(|name| name.ends_with('+')) && !self.rows.is_separated() {
             self.notes.insert("some job names are cut short, so different programs may count as one task");
         }
         let mut converted = job.convert()?;
         if converted.end_s.is_none() && !self.columns.has_any(&["End", "Start", "Submit"]) {
             converted.end_s = Some(self.undated_end_s);
-        } else {
-            self.count_lost_attempts(&mut converted);
         }
-        converted.write_record(Attr::jobsizer_slurm, &waiting.sites_columns, out);
-        Ok(())
-    }
-
-    fn count_lost_attempts(&mut self, job: &mut ConvertedJob) {
-        let earlier = self.lost_attempts.get(&job.job_id).copied().unwrap_or_default();
-        if earlier.last_end_s >= job.end_s {
-            return;
-        }
-        (job.num_lost_attempts, job.lost_at_mb) = (earlier.count, earlier.granted_mb);
-        if job.ending == Ending::MemoryKilled {
-            let granted_mb = job.granted_mb.or(job.requested_mb).into_iter().chain(earlier.granted_mb).reduce(f64::max);
-            let lost = LostAttempts { count: earlier.count.saturating_add(1), granted_mb, last_end_s: job.end_s };
-            self.lost_attempts.insert(job.job_id.clone(), lost);
-        }
+        Ok(Row::of_job(Attr::jobsizer_slurm, converted, waiting.sites_cells))
     }
 
     fn give_notes(&mut self) {
@@ -167,7 +161,7 @@ fn step_without_job() -> Rejection {
 }
 
 impl<R: BufRead> Frames for SacctFrames<R> {
-    fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Frame>> {
+    fn next(&mut self, _: &mut Vec<u8>) -> Result<Option<Frame>> {
         while self.waiting.len() < MAX_WAITING_JOBS
             && let Some(row) = self.rows.next()
         {
@@ -182,6 +176,6 @@ impl<R: BufRead> Frames for SacctFrames<R> {
             return Ok(None);
         };
         let line = waiting.line;
-        Ok(Some(Frame { refused: self.pass_on(waiting, out).err(), ..Frame::at(line) }))
+        Ok(Some(Frame::of_row(line, self.pass_on(waiting))))
     }
 }

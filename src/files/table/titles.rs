@@ -23,6 +23,23 @@ pub fn slot_of(title: &str, subject: Subject, reader: &Reader) -> Option<Slot> {
     unmapped.find(|attr| spells(title, attr.name())).map(Slot::from).or(exact)
 }
 
+/// The fields that no generic record can do without, and for which a table has no column.
+pub fn unnamed_fields(titles: &[String], reader: &Reader) -> Vec<&'static str> {
+    let slots: Vec<Slot> = titles.iter().filter_map(|title| slot_of(title, Subject::Generic, reader)).collect();
+    let has = |field: Attr| slots.contains(&reader.slot_of(field));
+    // Each row is judged by itself, and these may make it another source's.
+    if [Attr::JobGroup, Attr::WallClockTimeS, Attr::TotalCpuTimeS].into_iter().any(has) {
+        return Vec::new();
+    }
+    let needs = [
+        (Attr::task, has(Attr::task) || reader.task_slots().all(|slot| slots.contains(&slot))),
+        (Attr::job_id, has(Attr::job_id)),
+        (Attr::end_time, has(Attr::end_time)),
+        (Attr::wall_s, has(Attr::wall_s) || has(Attr::start_time)),
+    ];
+    needs.into_iter().filter(|(_, is_met)| !is_met).map(|(field, _)| field.name()).collect()
+}
+
 fn spells(title: &str, field: &str) -> bool {
     if !title.replace(JOINERS, "").eq_ignore_ascii_case(&field.replace('_', "")) {
         return false;

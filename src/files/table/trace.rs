@@ -5,42 +5,42 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::SitesColumns;
 use super::rows::Rows;
-use super::sites_columns;
 use crate::files::frames::{Frame, Frames};
 use crate::files::open::written_s;
 use crate::records::attr::Attr;
+use crate::records::row::Row;
 use crate::records::sources::columns::Columns;
 use crate::records::sources::nextflow::{MULTILINE_TITLES, Trace};
 
 pub struct TraceFrames<R> {
     rows: Rows<R>,
     columns: Columns,
-    sites_indices: Vec<usize>,
+    sites_columns: SitesColumns,
     trace: Trace,
 }
 
 impl<R: BufRead> TraceFrames<R> {
-    pub fn new(path: &Path, mut rows: Rows<R>, columns: Columns, sites_indices: Vec<usize>) -> Self {
+    pub fn new(path: &Path, mut rows: Rows<R>, columns: Columns, sites_columns: SitesColumns) -> Self {
         rows.has_unquoted_line_breaks = columns.has_any(&MULTILINE_TITLES);
         // A script may hold tabs, and a tag the comma that `trace.sep` has chosen.
         let name = columns.position("name").filter(|_| !columns.has_any(&["tag"]));
         rows.unquoted_columns.extend(columns.position("script").or(name));
-        Self { rows, columns, sites_indices, trace: Trace::new(written_s(path)) }
+        Self { rows, columns, sites_columns, trace: Trace::new(written_s(path)) }
     }
 }
 
 impl<R: BufRead> Frames for TraceFrames<R> {
-    fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Frame>> {
+    fn next(&mut self, _: &mut Vec<u8>) -> Result<Option<Frame>> {
         let Some(row) = self.rows.next() else {
             self.rows.finish()?;
             return Ok(None);
         };
-        let written = row.cells.and_then(|cells| {
-            let sites_columns = sites_columns(&self.rows.header.titles, &cells, &self.sites_indices);
-            self.trace.job(self.columns.name(&cells))?.write_record(Attr::jobsizer_nextflow, &sites_columns, out);
-            Ok(())
+        let job = row.cells.and_then(|cells| {
+            let job = self.trace.job(self.columns.name(&cells))?;
+            Ok(Row::of_job(Attr::jobsizer_nextflow, job, self.sites_columns.cells_of(&cells)))
         });
-        Ok(Some(Frame { refused: written.err(), ..Frame::at(row.line) }))
+        Ok(Some(Frame::of_row(row.line, job)))
     }
 }

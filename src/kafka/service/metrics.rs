@@ -5,6 +5,7 @@ use prometheus::{IntCounter, IntGauge, IntGaugeVec};
 
 use super::health::Health;
 use crate::metrics::{RecordMetrics, SizingMetrics};
+use crate::policy::settings::Policies;
 use crate::runtime::clock;
 use crate::runtime::metrics::{Catalogue, opts};
 
@@ -22,18 +23,20 @@ pub struct Metrics {
     pub replay_partitions: IntGauge,
     pub replay_remaining: IntGauge,
     pub rejects_lost: IntCounter,
+    pub input_lost: IntCounter,
+    pub inputs_replaced: IntCounter,
     silence: IntGaugeVec,
     ready: IntGauge,
 }
 
 impl Metrics {
-    pub fn new() -> Result<Self> {
+    pub fn new(policies: &Policies) -> Result<Self> {
         let all = Catalogue::new()?;
         let lag = opts("consumer_lag_records", "Records not yet read, in this replica's partitions.");
         let silence = opts("loop_silence_seconds", "Time since the router's or the sizer's loop last turned.");
         Ok(Self {
             records: RecordMetrics::new(&all, clock::now_s())?,
-            sizing: SizingMetrics::new(&all)?,
+            sizing: SizingMetrics::new(&all, policies)?,
             lag: all.add(IntGaugeVec::new(lag, &["role"])?)?,
             observations_written: all.counter("observations_written_total", "Observations that the router wrote.")?,
             observations_read: all
@@ -51,6 +54,10 @@ impl Metrics {
             replay_remaining: all.gauge("replay_remaining_records", "Offsets still to replay.")?,
             rejects_lost: all
                 .counter("rejects_lost_total", "Bad records that could not be noted in the rejects topic.")?,
+            input_lost: all
+                .counter("input_records_lost_total", "Records that left an input topic before they were read.")?,
+            inputs_replaced: all
+                .counter("input_topics_replaced_total", "Times that an input topic was deleted and made again.")?,
             silence: all.add(IntGaugeVec::new(silence, &["role"])?)?,
             ready: all.gauge("ready", "1 when /readyz is true.")?,
             catalogue: all,

@@ -1,6 +1,7 @@
 //! The running service: a router, a sizer and a web server, each on a thread of its own.
 
 mod health;
+mod input;
 mod metrics;
 mod partitions;
 mod peers;
@@ -12,7 +13,7 @@ mod watch;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -44,7 +45,7 @@ pub struct Service {
 
 impl Service {
     pub fn start(settings: ServiceSetup, broker: Broker, stop: Stop) -> Result<Self> {
-        let ServiceSetup { setup, service, reader, engine } = settings;
+        let ServiceSetup { setup, service, reader, engine, sizing } = settings;
         let port = Port::open(&service.listen, "service.listen")?;
         let address = Some(service.advertise.clone())
             .filter(|address| !address.is_empty())
@@ -53,13 +54,15 @@ impl Service {
             tracing::warn!("set service.advertise, or replicas on other hosts cannot ask this one about its tasks");
         }
         let (questions, inbox) = Questions::channel();
-        let (metrics, is_paused) = (Metrics::new()?, AtomicBool::new(broker == Broker::Embedded));
+        let (metrics, is_paused) = (Metrics::new(&engine.policies)?, AtomicBool::new(broker == Broker::Embedded));
         let (layout, health) = (OnceLock::new(), Health::new());
-        let shared = Arc::new(Shared { setup, metrics, health, stop, address, layout, is_paused, broker, questions });
+        let topic_ids = Mutex::default();
+        let shared =
+            Arc::new(Shared { setup, metrics, health, stop, address, layout, topic_ids, is_paused, broker, questions });
         let (probed, scraped) = (shared.clone(), shared.clone());
         let replicas = Replicas::new(shared.clone(), site_time_request(reader.config())?);
         port.serve_with_liveness(
-            web::routes(Arc::new(replicas)),
+            web::routes(Arc::new(replicas), sizing),
             move || scraped.metrics.to_text(&scraped.health),
             move || probed.health.liveness(),
         )?;
@@ -128,7 +131,9 @@ fn prepare(shared: &Shared, cluster: &Cluster) -> Result<Option<Layout>> {
         cluster.create_missing(setup, |_| true)?;
         cluster.check_cleanup(setup)?;
         let layout = cluster.layout(setup)?;
-        cluster.check_contents(setup, layout).and(Ok(layout))
+        cluster.check_contents(setup, layout)?;
+        *shared.topic_ids.lock().expect("nothing panics under this lock") = watch::current_topic_ids(shared, cluster)?;
+        Ok(layout)
     };
     loop {
         match attempt() {

@@ -75,8 +75,9 @@ impl OwnedPartitions {
             Some(Body::Job(job)) => {
                 let received_s = || message.timestamp().to_millis().unwrap_or(0) / 1000;
                 metrics.records.saw_stored_record_of(job.sample.end_s, received_s);
-                let taken = self.engine.observe(partition, job.task_key, job.sample, delivery);
-                metrics.unreadable.inc_by(taken.is_err().into());
+                if self.engine.observe(partition, job.task_key, job.sample, delivery).is_err() {
+                    metrics.unreadable.inc();
+                }
                 metrics.observations_read.inc();
             }
             Some(Body::Tick(tick)) => {

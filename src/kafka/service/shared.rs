@@ -1,16 +1,18 @@
 //! What the service's threads have in common.
 
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, OnceLock};
 
 use super::health::Health;
 use super::metrics::Metrics;
 use crate::engine::settings::EngineSettings;
 use crate::kafka::settings::{KafkaSetup, ServiceConfig};
+use crate::kafka::topic_ids::TopicIds;
 use crate::kafka::topics::Layout;
 use crate::records::Reader;
 use crate::runtime::clock;
 use crate::runtime::stop::Stop;
+use crate::size::Sizing;
 use crate::web::backend::Questions;
 
 /// All the settings of the service.
@@ -19,6 +21,7 @@ pub struct ServiceSetup {
     pub service: ServiceConfig,
     pub reader: Reader,
     pub engine: EngineSettings,
+    pub sizing: Sizing,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +40,8 @@ pub struct Shared {
     pub address: String,
     /// Known once the topics have been checked.
     pub layout: OnceLock<Layout>,
+    /// The last that each topic was seen with.
+    pub topic_ids: Mutex<TopicIds>,
     /// While set, nothing is published.
     pub is_paused: AtomicBool,
     pub broker: Broker,
@@ -47,6 +52,10 @@ pub struct Shared {
 impl Shared {
     pub fn sizer_group(&self) -> String {
         format!("{}.sizer", self.setup.kafka.group)
+    }
+
+    pub fn topic_ids(&self) -> TopicIds {
+        self.topic_ids.lock().expect("nothing panics under this lock").clone()
     }
 
     pub fn expiry_clock_s(&self) -> Option<i64> {

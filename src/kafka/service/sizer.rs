@@ -24,7 +24,8 @@ use crate::kafka::tail::Tail;
 use crate::kafka::topics::Layout;
 use crate::kafka::wire::{Body, FiledJob};
 use crate::kafka::{checks, headers, partition_of};
-use crate::runtime::clock::{self, Timer};
+use crate::runtime::clock::{self, ClockWatch, Timer};
+use crate::runtime::logging::Throttle;
 use crate::web::backend::Inbox;
 
 /// Reading and evaluating take turns of this length, so that neither starves the other.
@@ -32,6 +33,8 @@ const TURN: Duration = Duration::from_millis(50);
 const COMMIT_EVERY: Duration = Duration::from_secs(2);
 /// While the brokers are slow, tasks wait in the queue, where they cost nothing more.
 const MAX_UNACKNOWLEDGED: usize = 4000;
+/// Brokers and producers take a million bytes by default, with what they add themselves.
+const MAX_UPDATE_BYTES: usize = 900_000;
 
 pub fn run(shared: &Shared, layout: Layout, settings: &EngineSettings, inbox: &Inbox) -> Result<()> {
     let (setup, pulse) = (&shared.setup, &shared.health.sizer);
@@ -45,13 +48,22 @@ pub fn run(shared: &Shared, layout: Layout, settings: &EngineSettings, inbox: &I
         outbox: Outbox::new(&setup.kafka, shared.stop.clone())?,
         writer: ObservationWriter::new(&setup.topics.observations, layout.observations),
         owned: OwnedPartitions::new(settings, layout),
+        throttle: Throttle::default(),
     };
     let mut commits = Timer::every(COMMIT_EVERY);
     let mut passes = Timer::every(settings.publish.interval);
-    let mut sweeps = Timer::every((settings.publish.ttl / 20).clamp(Duration::from_secs(1), Duration::from_secs(10)));
+    let mut age_checks = Timer::every(settings.age_check_interval());
+    let mut clock_watch = ClockWatch::start();
     pulse.start(&sizer.observations, &sizer.outbox);
     while !shared.stop.is_requested() {
         pulse.beat();
+        if clock_watch.was_set_back() {
+            tracing::warn!(
+                "the clock was set back; replaying, to bring back the tasks and the advice that it made expire"
+            );
+            member::leave(&sizer.observations);
+        }
+        member::rejoin_if_left(&sizer.observations, topic)?;
         sizer.read_observations()?;
         let is_informed = sizer.follow_controls()? & sizer.follow_updates()?;
         sizer.act_on_facts()?;
@@ -63,8 +75,8 @@ pub fn run(shared: &Shared, layout: Layout, settings: &EngineSettings, inbox: &I
         if !is_informed || shared.is_paused.load(Ordering::Relaxed) {
             continue;
         }
-        if let Some(now_s) = shared.expiry_clock_s().filter(|_| sweeps.is_due()) {
-            sizer.owned.engine.sweep(now_s);
+        if let Some(now_s) = shared.expiry_clock_s().filter(|_| age_checks.is_due()) {
+            sizer.owned.engine.check_ages(now_s);
         }
         if passes.is_due() {
             sizer.owned.engine.start_pass(clock::now_s());
@@ -85,6 +97,7 @@ struct Sizer<'a> {
     outbox: Outbox,
     writer: ObservationWriter<'a>,
     owned: OwnedPartitions,
+    throttle: Throttle,
 }
 
 impl Sizer<'_> {
@@ -192,7 +205,11 @@ impl Sizer<'_> {
         while self.can_publish() && start.elapsed() < turn {
             let Some(Publication { key, update, number }) = self.owned.engine.evaluate_next(now_s) else { continue };
             let headers = headers::new(self.layout.updates, number);
-            let json = update.map(|update| update.to_json());
+            let mut json = update.map(|update| update.to_json());
+            // Kafka would refuse it, and so stop the service at every start.
+            if json.take_if(|json| json.len() > MAX_UPDATE_BYTES).is_some() && self.throttle.allows() {
+                tracing::warn!(task = %key, "its advice is withdrawn, because the update is over {MAX_UPDATE_BYTES} bytes");
+            }
             let outgoing =
                 Outgoing::to(&self.shared.setup.topics.updates).key(key.as_str().as_bytes()).headers(headers);
             let partition = Some(partition_of(key.as_str(), self.layout.updates));
@@ -208,7 +225,7 @@ impl Sizer<'_> {
             if let Fact::SnapshotObsolete { key, snapshot } = fact
                 && snapshot.source.is_some()
             {
-                let job = FiledJob { task_key: key.as_str(), sample: snapshot, owner: None, group: None };
+                let job = FiledJob { task_key: key.as_str(), sample: snapshot };
                 self.writer.delete(&self.outbox, &Body::Job(job))?;
             }
         }

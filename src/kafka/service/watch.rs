@@ -3,11 +3,13 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use rdkafka::consumer::Consumer;
 
 use super::health::Trouble;
 use super::shared::{Broker, Shared};
 use crate::kafka::cluster::Cluster;
+use crate::kafka::topic_ids::TopicIds;
 use crate::kafka::topics::Layout;
 use crate::kafka::unfit::Unfit;
 use crate::kafka::{checks, member};
@@ -48,6 +50,12 @@ fn find_trouble(shared: &Shared, cluster: &Cluster, layout: Layout) -> Result<Op
         }
     };
     checks::check_unchanged(&counts, &shared.setup, layout)?;
+    if shared.broker == Broker::Real {
+        match current_topic_ids(shared, cluster) {
+            Ok(ids) => note_replaced_topics(shared, ids)?,
+            Err(error) => tracing::warn!("{error:#}; trying again"),
+        }
+    }
     // A sizer's user may have no right to see the inputs.
     let is_routing = shared.health.router.has_started();
     let missing = shared.setup.topics.named_inputs().find(|topic| is_routing && !counts.contains_key(*topic));
@@ -55,6 +63,36 @@ fn find_trouble(shared: &Shared, cluster: &Cluster, layout: Layout) -> Result<Op
     shared.health.has_lost_input.store(true, Ordering::Relaxed);
     tracing::warn!("input topic {topic} has been deleted, or hidden from this user; create it, or start again");
     Ok(Some(Trouble::NoInputTopic))
+}
+
+/// Of the topics that hold the state, the named inputs, and those that a pattern has given the router.
+pub fn current_topic_ids(shared: &Shared, cluster: &Cluster) -> Result<TopicIds> {
+    let topics = &shared.setup.topics;
+    let assignment = shared.health.router.input().and_then(|input| input.assignment().ok()).unwrap_or_default();
+    let assigned = assignment.elements();
+    let state = [&topics.observations, &topics.updates, &topics.controls].map(String::as_str);
+    cluster
+        .topic_ids(state.into_iter().chain(topics.named_inputs()).chain(assigned.iter().map(|element| element.topic())))
+}
+
+/// Fails with [`Unfit`] if one of them held the state. The router starts over on an input by itself.
+fn note_replaced_topics(shared: &Shared, ids: TopicIds) -> Result<()> {
+    let mut known = shared.topic_ids.lock().expect("nothing panics under this lock");
+    for (topic, id) in ids {
+        if known.insert(topic.clone(), id.clone()).is_none_or(|earlier| earlier == id) {
+            continue;
+        }
+        ensure!(
+            !shared.setup.topics.own().contains(&topic.as_str()),
+            Unfit(format!("topic {topic} has been deleted and made again. Start again, and it is read anew"))
+        );
+        tracing::warn!(
+            topic,
+            "gap: the input topic was made again, and is read from its start; what the old one held unread is lost"
+        );
+        shared.metrics.inputs_replaced.inc();
+    }
+    Ok(())
 }
 
 /// Measures each loop's lag, and logs when a loop stalls and when it goes on.

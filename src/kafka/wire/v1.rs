@@ -4,6 +4,8 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 
+use super::v2::with_what_follows;
+use crate::model::amounts::Amounts;
 use crate::model::sample::{Outcome, Sample, Stage};
 use crate::model::values::{Count, Measure, NameHash};
 
@@ -42,27 +44,26 @@ impl SampleV1 {
     /// `None` for values that no sample has.
     pub fn to_sample(&self) -> Option<Sample> {
         let measure = |value: f32| Measure::new(value.into());
-        Some(Sample {
+        let count = |value: u16| Measure::new(value.into());
+        let mut sample = Sample {
             end_s: self.end_s,
             start_s: Some(self.start_s).filter(|start_s| *start_s <= self.end_s)?,
             job: self.job,
             stage: *STAGES.get(usize::from(self.stage))?,
             outcome: *OUTCOMES.get(usize::from(self.outcome))?,
             marks: self.marks,
-            wall_s: measure(self.wall_s),
-            cpu_s: measure(self.cpu_s),
-            cores: Count::new(self.cores),
-            used_mb: measure(self.used_mb),
-            enforced_mb: measure(self.enforced_mb),
-            usage_mb: measure(self.usage_mb),
-            granted_mb: measure(self.granted_mb),
-            requested_mb: measure(self.requested_mb),
-            requested_wall_min: measure(self.requested_wall_min),
-            requested_cores: Count::new(self.requested_cores),
-            advised_wall_min: Count::new(self.advised_wall_min),
             centi_hs06: Count::new(self.centi_hs06),
             site: NonZeroU32::new(self.site).map(NameHash),
             ..Sample::default()
-        })
+        };
+        let Amounts { time, cores, memory, rounded_memory_mb, .. } = &mut sample.amounts;
+        (time.used_s, time.requested_min) = (measure(self.wall_s), measure(self.requested_wall_min));
+        time.tuned_min = count(self.advised_wall_min);
+        (cores.cpu_s, cores.granted) = (measure(self.cpu_s), count(self.cores));
+        cores.requested = count(self.requested_cores);
+        (memory.used, memory.enforced) = (measure(self.used_mb), measure(self.enforced_mb));
+        (memory.granted, memory.requested) = (measure(self.granted_mb), measure(self.requested_mb));
+        *rounded_memory_mb = measure(self.usage_mb);
+        Some(with_what_follows(sample))
     }
 }

@@ -15,9 +15,15 @@ const MIN_CORES_OF_WORK: f64 = 0.5;
 const MAX_CORES_A_MACHINE: u16 = 128;
 
 pub fn advise(task: &Task, scaling: &Scaling, tail_minutes: Option<f64>, trail: &mut Trail) -> Part<Cores> {
-    let serial_fraction = scaling.serial_fraction.map(|fraction| (fraction * 1000.0).round() as f32 / 1000.0);
+    let serial_fraction = scaling.fraction_of_all_jobs().map(|fraction| (fraction * 1000.0).round() as f32 / 1000.0);
     if let Some((min, max)) = task.config.core_range {
         return Part::given(Cores { min, max, serial_fraction }, "the range is set in the configuration");
+    }
+    if task.jobs.finished.iter().any(|job| job.has_ranks()) {
+        return Part::withheld(
+            Abstention::NotParallel,
+            "jobs run several ranks or on several nodes, and keep that shape",
+        );
     }
     let burnt = overburn(task, scaling);
     let (mut max, mut reason) = match efficient_max(task, scaling, burnt) {
@@ -69,9 +75,11 @@ fn overburn(task: &Task, scaling: &Scaling) -> Option<f64> {
 fn efficient_max(task: &Task, scaling: &Scaling, burnt: Option<f64>) -> Result<(u16, String), Part<Cores>> {
     let config = task.config;
     let percent = 100.0 * config.min_efficiency;
+    // A cap keeps a range from growing. Only a lack of efficiency takes away cores that jobs ask for.
+    let cap_or_request = |cap: u16| cap.max(task.at_cores.unwrap_or(1));
     if let Some(fewest) = config.efficiencies.iter().map(|(cores, _)| *cores).min() {
         let efficient = config.efficiencies.iter().filter(|(_, efficiency)| *efficiency >= config.min_efficiency);
-        let max = efficient.map(|(cores, _)| *cores).max().unwrap_or(fewest).min(config.max_cores);
+        let max = efficient.map(|(cores, _)| *cores).max().unwrap_or(fewest).min(cap_or_request(config.max_cores));
         return Ok((
             max,
             format!("{max} is the most cores that kept {percent:.0}% efficiency in the configured validation"),
@@ -95,7 +103,7 @@ fn efficient_max(task: &Task, scaling: &Scaling, burnt: Option<f64>) -> Result<(
             withheld("jobs use less than half a core's worth of CPU: they wait for something else")
         }
         Some(fraction) => {
-            let cap = config.max_cores.min(2 * largest.cores);
+            let cap = cap_or_request(config.max_cores.min(2 * largest.cores));
             let max = (1..=cap).rev().find(|cores| efficiency(fraction, *cores) >= config.min_efficiency).unwrap_or(1);
             let why = if max == cap { ", which is the cap" } else { "" };
             Ok((

@@ -1,23 +1,20 @@
-//! What a family of kin may lend.
+//! What near kin may lend.
 
 use foldhash::HashMap;
 
-use super::settling::Clocks;
-use super::space;
 use crate::model::kin::KinFamily;
 use crate::model::resource::{PerResource, Resource};
-use crate::model::rounding::ceil_u32;
-use crate::model::sizes::{Requested, Sizes, Space};
 use crate::model::values::NameHash;
-use crate::policy::evidence::{Claim, Evidence, Standing};
+use crate::policy::evidence::{Claim, Evidence, WindowPart};
 use crate::policy::steps::{quantile, quantile_of, smallest_that_matters};
-use crate::policy::{Abstention, Advice, Part, Parts, Subject, Task, Trail};
+use crate::policy::{Abstention, Advice};
 
 /// It takes this many names to show that `step2` counts runs, and is not another program than `step1`.
 const MIN_MEMBERS_WITH_DOUBTFUL_NUMBERS: usize = 3;
 /// Members agree if their medians lie within this factor, times what chance adds.
 const AGREEMENT_FACTOR: f64 = 1.5;
-/// How far single jobs of one task commonly lie apart. The median of n jobs varies by its root-n-th root.
+/// The factor by which single jobs of one task commonly differ. Medians of n jobs differ by its power 1/√n: by 4 for
+/// one job, by 2 for four, and by 1.15 for a hundred.
 const SPREAD_OF_SINGLE_JOBS: f64 = 4.0;
 
 /// Near kin lend a resource only if they needed about as much of it as one another.
@@ -28,7 +25,7 @@ pub fn withhold_where_members_disagree(advice: &mut Advice, family: KinFamily, e
         let withheld = std::iter::once(resource).chain((resource == Resource::WallTime).then_some(Resource::Cores));
         for resource in withheld {
             advice.parts.withhold(resource, Abstention::KinDisagree, reason.clone());
-            advice.segments.iter_mut().for_each(|segment| segment.sizes.copy_part(resource, &Sizes::default()));
+            advice.segments.iter_mut().for_each(|segment| segment.sizes.withhold(resource, Abstention::KinDisagree));
         }
     }
 }
@@ -37,7 +34,7 @@ fn disagreement(evidence: &[Evidence], resource: Resource, is_doubtful: bool) ->
     let min_members = if is_doubtful { MIN_MEMBERS_WITH_DOUBTFUL_NUMBERS } else { 1 };
     let mut needs_by_member: HashMap<Option<NameHash>, Vec<f64>> = HashMap::default();
     let mut newest_member = None;
-    for evidence in evidence.iter().filter(|it| it.claim != Claim::AtLeast && it.standing == Standing::Ended) {
+    for evidence in evidence.iter().filter(|it| it.claim != Claim::AtLeast && it.part == WindowPart::Ended) {
         let need = evidence.amount.max(smallest_that_matters(resource));
         needs_by_member.entry(evidence.job.member).or_default().push(need);
         newest_member = evidence.job.member;
@@ -58,38 +55,4 @@ fn disagreement(evidence: &[Evidence], resource: Resource, is_doubtful: bool) ->
     let unit = resource.entry().unit;
     (high > allowed_factor * low)
         .then(|| format!("the {num_members} tasks of this family differ too much: from {low:.0} to {high:.0} {unit}"))
-}
-
-/// Far kin lend a ladder in shares of the request. It is stated for the largest request that
-/// enough of them made, and whoever applies it scales it down to the job's own.
-pub fn advise_far(subject: &Subject, memory: Vec<Evidence>, clocks: &Clocks, trail: &mut Trail) -> Advice {
-    let Subject { jobs, config, .. } = *subject;
-    let with_requests = || memory.iter().filter_map(|evidence| Some((evidence, evidence.job.requested_mb.get()?)));
-    let mut requests_mb: Vec<f64> =
-        with_requests().filter(|(it, _)| it.claim != Claim::AtLeast).map(|(_, request_mb)| request_mb).collect();
-    requests_mb.sort_unstable_by(|a, b| b.total_cmp(a));
-    let needed = config.needs(config.min_ladder_jobs);
-    let stated_mb = requests_mb.get(needed - 1).copied();
-
-    let requested = Requested { memory_mb: stated_mb.map(ceil_u32), ..Requested::default() };
-    let task = Task { jobs, config, requested, at_cores: None };
-    let mut parts = Parts::withheld(Abstention::NotInPolicy, "far kin lend only a memory ladder");
-    let Some(stated_mb) = stated_mb else {
-        parts.memory = Part::too_few(requests_mb.len(), needed, "with a memory request and a peak or kill");
-        return Advice::of(&task, parts);
-    };
-    let shares: Vec<Evidence> = with_requests().map(|(it, request_mb)| it.scaled(stated_mb / request_mb)).collect();
-    parts.memory = space::advise(&task, Resource::Memory, &shares, clocks, trail);
-    if let Ok(Space { ladder_mb, .. }) = parts.memory.value {
-        let mut ladder_mb: Vec<u32> = ladder_mb.into_iter().filter(|mb| Some(*mb) < requested.memory_mb).collect();
-        ladder_mb.extend(requested.memory_mb);
-        parts.memory = match ladder_mb.len() {
-            1 => Part::withheld(Abstention::KinDisagree, "too many of these jobs use all the memory that they ask for"),
-            _ => Part::given(
-                Space { ladder_mb, ..Space::default() },
-                format!("the shares of their requests that {} jobs used", requests_mb.len()),
-            ),
-        };
-    }
-    Advice::of(&task, parts)
 }

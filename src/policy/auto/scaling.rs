@@ -4,8 +4,11 @@ use crate::model::resource::Resource;
 use crate::model::sample::Sample;
 use crate::model::scaling::wall_ratio;
 use crate::policy::evidence::Evidence;
-use crate::policy::steps::median_cores_burnt;
+use crate::policy::steps::{median_cores_burnt, quantile_of};
 use crate::policy::{Task, Trail};
+
+/// Jobs of one kind differ by less than this in the cores that they keep busy.
+const BUSIER_FACTOR: f64 = 1.25;
 
 /// The jobs of one core count.
 pub struct Point {
@@ -26,6 +29,8 @@ pub struct Scaling {
     pub points: Vec<Point>,
     /// `None` if no job ran on more than one core.
     pub serial_fraction: Option<f64>,
+    /// Whether some jobs keep far more cores busy than the median does, and so would be far slower on one.
+    has_busier_jobs: bool,
 }
 
 impl Scaling {
@@ -45,12 +50,25 @@ impl Scaling {
             [] => serial_fraction(points.iter().map(|point| (point.cores, point.efficiency(), point.num_jobs as f64))),
             validated => serial_fraction(validated.iter().map(|(cores, efficiency)| (*cores, *efficiency, 1.0))),
         };
-        Self { points, serial_fraction }
+        let has_busier_jobs =
+            task.config.efficiencies.is_empty() && points.iter().any(|it| has_busier_jobs(it, successes));
+        if has_busier_jobs {
+            trail.note(
+                Resource::Cores,
+                format_args!("some jobs keep far more cores busy, so time on fewer cores is not predicted"),
+            );
+        }
+        Self { points, serial_fraction, has_busier_jobs }
+    }
+
+    /// The serial fraction, if it may be used to tell how long any job takes on other cores.
+    pub fn fraction_of_all_jobs(&self) -> Option<f64> {
+        self.serial_fraction.filter(|_| !self.has_busier_jobs)
     }
 
     /// How many times as long the job would have run on `at_cores`. Without a fit, the most that it could be.
     pub fn wall_ratio(&self, sample: &Sample, at_cores: Option<u16>) -> f64 {
-        match (sample.cores.get(), at_cores) {
+        match (sample.cores(), at_cores) {
             (Some(own), Some(at)) if own != at => match self.serial_fraction {
                 Some(serial_fraction) => wall_ratio(serial_fraction, own, at),
                 None => wall_ratio(0.0, own, at).max(1.0),
@@ -58,6 +76,14 @@ impl Scaling {
             _ => 1.0,
         }
     }
+}
+
+/// On one core a job takes its CPU time. This compares the tail of that with what the median job predicts.
+fn has_busier_jobs(point: &Point, successes: &[&Evidence]) -> bool {
+    let most_slowdown = BUSIER_FACTOR * point.cores_burnt.max(1.0);
+    let jobs = || successes.iter().map(|success| success.job).filter(|job| job.cores() == Some(point.cores));
+    let tail = |measure: fn(&Sample) -> Option<f64>| quantile_of(jobs().filter_map(measure), 995).unwrap_or(0.0);
+    most_slowdown < point.cores.into() && tail(Sample::cpu_s) > most_slowdown * tail(Sample::wall_s)
 }
 
 /// The weighted mean of what each `(cores, efficiency, weight)` implies: f = (1/e - 1) / (c - 1).

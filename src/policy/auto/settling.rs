@@ -5,9 +5,11 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::resource::Resource;
 use crate::model::sample::Sample;
 use crate::model::values::NameHash;
 use crate::policy::Subject;
+use crate::policy::evidence::Evidence;
 use crate::policy::steps::quantile_of;
 use crate::window::watermark::AwaitedWatermark;
 
@@ -40,7 +42,7 @@ impl Clocks {
         for job in all() {
             let source = sources.entry(job.source).or_default();
             let allowed_min =
-                job.requested_wall_min.get().unwrap_or(f64::MAX).min(subject.config.max_tuned_minutes.into());
+                job.amounts.time.requested_min.get().unwrap_or(f64::MAX).min(subject.config.max_tuned_minutes.into());
             source.ends_s.push(job.end_s);
             source.newest_start_s = source.newest_start_s.max(job.start_s);
             source.longest_s =
@@ -85,9 +87,15 @@ impl Clocks {
     }
 
     /// For siblings of these jobs.
-    pub fn settling<'j>(&self, successes: impl Iterator<Item = &'j Sample>) -> Settling<'_> {
-        let p99_s = quantile_of(successes.filter_map(|job| job.wall_s.get()), 990).unwrap_or(0.0);
-        Settling { clocks: self, horizon_s: SETTLING_FACTOR * p99_s }
+    pub fn settling<'e, 'j: 'e>(
+        &self,
+        successes: impl Iterator<Item = &'e Evidence<'j>>,
+        resource: Resource,
+    ) -> Settling<'_> {
+        let mut settling = Settling { clocks: self, horizon_s: 0.0, is_time_restated: resource == Resource::WallTime };
+        let walls_s = successes.filter_map(|it| Some(it.job.wall_s()? * settling.time_factor(it)));
+        settling.horizon_s = SETTLING_FACTOR * quantile_of(walls_s, 990).unwrap_or(0.0);
+        settling
     }
 }
 
@@ -101,11 +109,24 @@ fn newest_but_suspects_s(ends_s: &mut [u32]) -> u32 {
 pub struct Settling<'c> {
     pub clocks: &'c Clocks,
     pub horizon_s: f64,
+    /// Whether the horizon is for the cores and the input that the evidence was restated for.
+    is_time_restated: bool,
 }
 
 impl Settling<'_> {
     #[inline]
-    pub fn is_settled(&self, job: &Sample) -> bool {
-        self.clocks.age_s(job) >= self.horizon_s
+    pub fn is_settled(&self, evidence: &Evidence) -> bool {
+        self.clocks.age_s(evidence.job) >= self.own_horizon_s(evidence)
+    }
+
+    /// A job with a small input need not wait for siblings with large ones.
+    #[inline]
+    pub fn own_horizon_s(&self, evidence: &Evidence) -> f64 {
+        self.horizon_s / self.time_factor(evidence)
+    }
+
+    #[inline]
+    fn time_factor(&self, evidence: &Evidence) -> f64 {
+        if self.is_time_restated { evidence.factor } else { 1.0 }
     }
 }

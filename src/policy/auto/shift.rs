@@ -1,7 +1,7 @@
 //! Notices when a source has changed its unit in the middle of a task.
 
 use crate::model::resource::Resource;
-use crate::policy::evidence::{Evidence, Standing};
+use crate::policy::evidence::{Evidence, WindowPart};
 
 /// Fewer jobs than this on one side are outliers, which the quantiles deal with.
 const MIN_JOBS_A_SIDE: usize = 10;
@@ -17,7 +17,7 @@ fn min_factor(resource: Resource) -> Option<f64> {
     match resource {
         Resource::WallTime => Some(30.0),
         Resource::Memory => Some(500.0),
-        Resource::Cores | Resource::Disk => None,
+        Resource::Cores | Resource::Disk | Resource::Gpus => None,
     }
 }
 
@@ -25,7 +25,7 @@ fn min_factor(resource: Resource) -> Option<f64> {
 /// which errs on the safe side, and returns a warning.
 pub fn remove_from(evidence: &mut Vec<Evidence>, resource: Resource) -> Option<String> {
     let min_factor = min_factor(resource)?;
-    let is_success = |evidence: &Evidence| evidence.is_exact() && evidence.standing == Standing::Ended;
+    let is_success = |evidence: &Evidence| evidence.is_exact() && evidence.part == WindowPart::Ended;
     let values = || evidence.iter().filter(|evidence| is_success(evidence)).map(|evidence| evidence.amount);
     let (verb, first_removed, run) = match leading_small_run(values().rev(), min_factor) {
         Some(run) => ("fell", values().count() - run.num_jobs, run),

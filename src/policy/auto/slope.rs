@@ -2,7 +2,7 @@
 
 use crate::model::resource::Resource;
 use crate::model::rounding::ceil_u32;
-use crate::policy::evidence::Evidence;
+use crate::policy::evidence::{Claim, Evidence, KILL_RAISE};
 use crate::policy::steps::{mean, medians_by_cores, static_slope_mb};
 use crate::policy::{Task, Trail};
 
@@ -31,23 +31,29 @@ impl Slope {
         Some(slope)
     }
 
-    /// What the job would have needed on `at_cores`. A rule of thumb may add memory, and never takes any away.
+    /// What the job would have needed on the task's cores. A rule of thumb takes no memory away, and adds it only
+    /// up to the request: it may keep that from being lowered, and only a measured need may raise it.
     #[inline]
-    pub fn restate<'j>(&self, evidence: Evidence<'j>, at_cores: Option<u16>) -> Evidence<'j> {
-        let (Some(at), Some(own)) = (at_cores, evidence.job.cores.get()) else { return evidence };
-        let added_cores = f64::from(at) - f64::from(own);
-        let added_mb = f64::from(self.per_core_mb) * if self.is_measured { added_cores } else { added_cores.max(0.0) };
-        Evidence { amount: (evidence.amount + added_mb).max(1.0), ..evidence }
+    pub fn restate<'j>(&self, evidence: Evidence<'j>, task: &Task) -> Evidence<'j> {
+        let (Some(at), Some(own)) = (task.at_cores, evidence.job.cores()) else { return evidence };
+        let restated_mb = evidence.amount + f64::from(self.per_core_mb) * (f64::from(at) - f64::from(own));
+        if self.is_measured {
+            return Evidence { amount: restated_mb.max(1.0), ..evidence };
+        }
+        // A kill is raised by a step later on.
+        let step = if evidence.claim == Claim::MoreThan { KILL_RAISE } else { 1.0 };
+        let most_mb = task.requested.memory_mb.map_or(f64::MAX, |requested_mb| f64::from(requested_mb) / step);
+        Evidence { amount: restated_mb.min(most_mb).max(evidence.amount), ..evidence }
     }
 }
 
 /// The least-squares slope of the median peak against cores.
 fn measured_mb(task: &Task, peaks: &[&Evidence]) -> Option<u32> {
-    let first_cores = peaks.first()?.job.cores;
-    if peaks.iter().all(|peak| peak.job.cores == first_cores) {
+    let first_cores = peaks.first()?.job.cores();
+    if peaks.iter().all(|peak| peak.job.cores() == first_cores) {
         return None;
     }
-    let values = peaks.iter().filter_map(|peak| Some((peak.job.cores.get()?, peak.amount)));
+    let values = peaks.iter().filter_map(|peak| Some((peak.job.cores()?, peak.amount)));
     let medians = medians_by_cores(values, task.config.needs(MIN_JOBS_A_COUNT));
     if medians.len() < 2 {
         return None;

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use super::first_jobs;
 use super::ladder::{self, Demand};
 use super::settling::Clocks;
+use crate::model::amounts::ReadingKind;
 use crate::model::resource::Resource;
 use crate::model::rounding::{Bucket, as_schedd_rounds_mb, ceil_u32, round_up, space_step_mb};
 use crate::model::sample::{Mark, Stage};
 use crate::model::sizes::Space;
 use crate::model::words::counted;
-use crate::policy::evidence::{Claim, Evidence, KILL_RAISE, Standing};
+use crate::policy::evidence::{Claim, Evidence, KILL_RAISE, WindowPart};
 use crate::policy::steps::{mean, quantile_by, quantile_of};
-use crate::policy::{Part, Task, Trail};
+use crate::policy::{Abstention, Part, Task, Trail};
 
 /// Peaks are sampled, so the true ones are a little higher.
 const REQUEST_PADDING: f64 = 0.05;
@@ -21,6 +23,8 @@ const MIN_RUNG_PADDING_MB: f64 = 25.0;
 const RECENT_JOBS: usize = 200;
 /// Few enough that a change for the worse raises the first rung after eleven.
 const LATEST_JOBS: usize = 20;
+/// Enough to show that larger jobs have stopped coming, if they lose at most half of the allowed share.
+const JOBS_OF_LATE: usize = 50;
 
 pub fn advise(
     task: &Task,
@@ -30,65 +34,89 @@ pub fn advise(
     trail: &mut Trail,
 ) -> Part<Space> {
     let noun = resource.entry().noun;
-    let recent = || evidence.iter().filter(|evidence| evidence.standing != Standing::Reserve);
-    let num_peaks = recent().filter(|evidence| evidence.is_exact()).count();
-    let num_killed = recent().filter(|evidence| evidence.claim == Claim::MoreThan).count();
+    let recent = || evidence.iter().filter(|evidence| evidence.part != WindowPart::Reserve);
+    let count = |claim| recent().filter(|evidence| evidence.claim == claim).count();
+    let (num_peaks, num_sampled, num_killed) = (count(Claim::Exactly), count(Claim::Likely), count(Claim::MoreThan));
+    // A ladder may start from a guess only where a wrong one is retried.
+    let num_usable = num_peaks + num_killed + if task.is_kill_final { 0 } else { num_sampled };
+    let num_no_peaks = num_sampled + recent().filter(|it| it.job.reading(resource) == ReadingKind::Capped).count();
     let needed = task.config.needs(task.config.min_ladder_jobs);
-    if num_peaks + num_killed < needed {
-        return Part::too_few(num_peaks + num_killed, needed, &format!("with a {noun} peak or kill"));
+    if num_usable < needed && num_no_peaks >= needed {
+        let jobs = counted(num_no_peaks, "job");
+        return Part::withheld(
+            Abstention::NoPeaks,
+            format!("the {noun} of {jobs} was read too seldom, or was capped at the limit"),
+        );
+    }
+    if num_usable < needed {
+        let too_few = || Part::too_few(num_usable, needed, &format!("with a {noun} peak or kill"));
+        return first_jobs::ladder(task, resource, evidence).unwrap_or_else(too_few);
     }
 
-    let settling = clocks.settling(recent().filter(|it| it.is_exact()).map(|it| it.job));
-    let is_settled = |evidence: &&Evidence| evidence.is_exact() && settling.is_settled(evidence.job);
+    let settling = clocks.settling(recent().filter(|it| it.is_exact()), resource);
+    let is_settled = |evidence: &&Evidence| evidence.is_exact() && settling.is_settled(evidence);
     let mut needs = without_idle_bounds(recent());
-    let num_bounds = needs.len() - num_peaks - num_killed;
+    let num_bounds = needs.len() - num_peaks - num_sampled - num_killed;
     let mut num_settled = recent().filter(is_settled).count();
     if num_settled < task.config.needs(task.config.min_request_jobs) {
         // The older jobs that make up the number count in the estimate too.
-        let older = evidence.iter().take_while(|evidence| evidence.standing == Standing::Reserve);
+        let older = evidence.iter().take_while(|evidence| evidence.part == WindowPart::Reserve);
         num_settled += older.clone().filter(is_settled).count();
         needs.splice(..0, older.filter(|evidence| evidence.claim != Claim::AtLeast));
     }
     trail.note(
         resource,
         format_args!(
-            "{}, {} (each counts as {KILL_RAISE} times what was allowed), and {} that used more without succeeding",
+            "{}, {} (each counts as {KILL_RAISE} times what was allowed), and {} that can only raise it: they failed, still run or asked for less",
             counted(num_peaks, "peak"),
             counted(num_killed, "kill"),
-            counted(num_bounds, "job"),
+            counted(num_bounds, "high reading"),
         ),
     );
 
+    if num_sampled > 0 {
+        let readings = counted(num_sampled, "reading");
+        trail.note(
+            resource,
+            format_args!("{readings} may have missed the peak: they count for a ladder, and lower no single request"),
+        );
+    }
+
     let estimator = Estimator { task, resource, requested_mb: task.requested.amount(resource), needs };
     let (single, mut reason) = estimator.single_request(num_settled, trail);
+    let why_no_request = if num_no_peaks > num_peaks { Abstention::NoPeaks } else { Abstention::TooFewJobs };
+    if single.is_none() && why_no_request == Abstention::NoPeaks {
+        reason = format!(
+            "a ladder from {}; most readings are not peaks, and only peaks lower a single request",
+            counted(estimator.needs.len(), "job")
+        );
+    }
     if num_killed > 0 {
         reason += &format!("; {num_killed} killed for {noun}");
     }
     let limit_mb = task.config.limit_mb(resource).unwrap_or(u32::MAX);
-    let mut ladder_mb = estimator.ladder_mb(trail);
-    if single.map_or(ladder_mb[0], |single| single.asked_mb) > limit_mb {
+    let ladder_mb = estimator.ladder_mb(trail);
+    if single.map_or(ladder_mb[0] == limit_mb, |single| single.asked_mb > limit_mb) {
         reason += &format!("; held at the pool's limit of {limit_mb} MB, which jobs may not fit");
     }
-    ladder_mb.iter_mut().for_each(|rung_mb| *rung_mb = limit_mb.min(*rung_mb));
-    ladder_mb.dedup();
     let request_mb = single.map(|single| single.asked_mb.min(limit_mb));
     let padding_mb = single.map(|single| single.asked_mb.min(limit_mb).saturating_sub(single.peak_mb));
-    Part::given(Space { request_mb, padding_mb, ladder_mb, ..Space::default() }, reason)
+    let part = Part::given(Space { request_mb, padding_mb, ladder_mb, ..Space::default() }, reason);
+    Part { why_no_request: single.is_none().then_some(why_no_request), ..part }
 }
 
 /// A job that failed or is still running says nothing while it stays within what successes use.
 /// It counts if it is above them all, or if such jobs outnumber the successes in their top tenth.
 fn without_idle_bounds<'e, 'j>(evidence: impl Iterator<Item = &'e Evidence<'j>> + Clone) -> Vec<&'e Evidence<'j>> {
-    let amounts = |claim| evidence.clone().filter(move |it| it.claim == claim).map(|it| it.amount);
-    if amounts(Claim::AtLeast).next().is_none() {
+    let bounds_mb = || evidence.clone().filter(|it| it.claim == Claim::AtLeast).map(|it| it.amount);
+    let successes_mb = || evidence.clone().filter(|it| it.is_of_success()).map(|it| it.amount);
+    if bounds_mb().next().is_none() {
         return evidence.collect();
     }
-    let p90_mb = quantile_of(amounts(Claim::Exactly), 900).unwrap_or(f64::INFINITY);
-    let num_above_p90 = |claim| amounts(claim).filter(|mb| *mb > p90_mb).count();
-    let counts_above_mb = match num_above_p90(Claim::AtLeast) > num_above_p90(Claim::Exactly) {
-        true => p90_mb,
-        false => amounts(Claim::Exactly).fold(p90_mb, f64::max),
-    };
+    let p90_mb = quantile_of(successes_mb(), 900).unwrap_or(f64::INFINITY);
+    let is_high = |mb: &f64| *mb > p90_mb;
+    let are_bounds_more = bounds_mb().filter(is_high).count() > successes_mb().filter(is_high).count();
+    let counts_above_mb = if are_bounds_more { p90_mb } else { successes_mb().fold(p90_mb, f64::max) };
     evidence.clone().filter(|it| it.claim != Claim::AtLeast || it.amount > counts_above_mb).collect()
 }
 
@@ -116,6 +144,11 @@ impl Estimator<'_> {
     /// above a request that the job kept to.
     #[inline]
     fn cover(&self, need: &Evidence, padding: f64) -> Cover {
+        // A figure that the limit capped would fill any larger limit too, so it raises no request.
+        if need.claim == Claim::AtLeast && need.job.reading(self.resource) == ReadingKind::Capped {
+            let kept_mb = self.rounded_mb(need.amount).min(self.requested_mb.unwrap_or(u32::MAX));
+            return Cover { asked_mb: kept_mb, peak_mb: kept_mb.min(ceil_u32(need.amount)) };
+        }
         // A snapshot keeps only the lower end of a coarse bucket.
         let is_snapshot = need.job.stage == Stage::Running;
         let padded_mb =
@@ -138,7 +171,13 @@ impl Estimator<'_> {
         let at = |covers: &mut [Cover], per_mille| quantile_by(covers, per_mille, Ord::cmp).unwrap_or_default();
         let of_recent = at(&mut covers[num_jobs.saturating_sub(RECENT_JOBS)..], 990);
         let high = at(&mut covers, 995).max(of_recent);
-        let highest = at(&mut covers, 999).max(high);
+        let mut highest = at(&mut covers, 999).max(high);
+        // A crowd of low samples must not push the largest peaks out of the quantile.
+        if self.needs.iter().any(|need| need.claim == Claim::Likely) {
+            let others = self.needs.iter().filter(|need| need.claim != Claim::Likely);
+            highest =
+                highest.max(at(&mut others.map(|need| self.cover(need, REQUEST_PADDING)).collect::<Vec<_>>(), 999));
+        }
         let (resource, percent) = (self.resource, 100.0 * REQUEST_PADDING);
         // A killed job can ask for the most without having the largest peak.
         let peak_within = |limit: Cover| {
@@ -183,12 +222,11 @@ impl Estimator<'_> {
     fn ladder_mb(&self, trail: &mut Trail) -> Vec<u32> {
         let padding = 0.01 + 0.5 / self.needs.len() as f64;
         let least_first_mb = self.least_first_rung_mb(padding);
-        let mean_wall_s = mean(self.needs.iter().filter_map(|need| need.job.wall_s.get())).unwrap_or(1.0);
+        let mean_wall_s = mean(self.needs.iter().filter_map(|need| need.job.wall_s())).unwrap_or(1.0);
         let mut time_s_by_mb: BTreeMap<u32, f64> = BTreeMap::new();
         for need in &self.needs {
             let rung_mb = self.cover(need, padding.max(MIN_RUNG_PADDING_MB / need.amount)).asked_mb;
-            *time_s_by_mb.entry(rung_mb.max(least_first_mb)).or_default() +=
-                need.job.wall_s.get().unwrap_or(mean_wall_s);
+            *time_s_by_mb.entry(rung_mb.max(least_first_mb)).or_default() += need.job.wall_s().unwrap_or(mean_wall_s);
         }
         // Half an imaginary job beyond the largest, as in the Jeffreys prior for an event not yet seen,
         // keeps a small sample from hiding the tail.
@@ -200,6 +238,11 @@ impl Estimator<'_> {
         if let Some(requested_mb) = larger_request_mb {
             time_s_by_mb.entry(requested_mb).or_default();
         }
+
+        // Jobs that need more than the pool has climb every rung, so the rungs are chosen with that in view.
+        let limit_mb = self.task.config.limit_mb(self.resource).unwrap_or(u32::MAX);
+        let time_s_at_limit = time_s_by_mb.split_off(&limit_mb).into_values().reduce(|a, b| a + b);
+        time_s_by_mb.extend(time_s_at_limit.map(|time_s| (limit_mb, time_s)));
 
         let demands: Vec<Demand> = time_s_by_mb.into_iter().map(|(mb, time_s)| Demand { mb, time_s }).collect();
         let ladder_mb = ladder::cheapest(&demands, self.requested_mb);
@@ -223,6 +266,15 @@ impl Estimator<'_> {
         };
         let lost_per_mille = (1000.0 * self.task.config.max_retry_share) as usize;
         let latest = &self.needs[self.needs.len().saturating_sub(LATEST_JOBS)..];
-        enough_for(&self.needs, 0.0, lost_per_mille).max(enough_for(latest, padding, lost_per_mille.max(500)))
+        // One batch of large jobs must not hold the rung up for as long as it stays in the window.
+        let lately = &self.needs[self.needs.len().saturating_sub(JOBS_OF_LATE)..];
+        let usual_mb = enough_for(&self.needs, 0.0, lost_per_mille).min(enough_for(lately, 0.0, lost_per_mille / 2));
+        // Jobs that did not succeed are never let go in that way: nobody knows how much they needed.
+        let num_losable = self.needs.len() * lost_per_mille / 1000;
+        let failed = self.needs.iter().filter(|need| !need.job.succeeded());
+        let mut failed_mb: Vec<u32> = failed.map(|need| self.cover(need, 0.0).asked_mb).collect();
+        let index = failed_mb.len().checked_sub(num_losable + 1);
+        let of_failed_mb = index.map_or(0, |index| *failed_mb.select_nth_unstable(index).1);
+        usual_mb.max(of_failed_mb).max(enough_for(latest, padding, lost_per_mille.max(500)))
     }
 }

@@ -1,24 +1,22 @@
-//! Wall time: an estimate that at least 99% of jobs fit.
+//! Wall time: an estimate that no more jobs overrun than the aim allows.
 
+use super::margin::{Aim, Errors};
 use super::settling::{Clocks, Settling};
 use super::survival;
 use crate::model::resource::Resource;
 use crate::model::rounding::{round_up, wall_step_minutes};
 use crate::model::sample::{Mark, Outcome};
 use crate::model::sizes::WallTime;
-use crate::policy::evidence::{Claim, Evidence, KILL_RAISE, Standing};
+use crate::model::words::counted;
+use crate::policy::evidence::{Claim, Evidence, KILL_RAISE, WindowPart};
 use crate::policy::steps::{quantile, quantile_of};
 use crate::policy::{Abstention, Part, Task, Trail};
 
-/// The share of jobs that the tail is aimed at, and the most that may be unaccounted for.
-const AIMED_SHARE: f64 = 0.005;
-const MAX_SHARE: f64 = 0.01 + 1e-9;
 /// Up to this share, jobs that outlast every success raise the estimate. More of them withdraw it.
 const MAX_STRAGGLER_SHARE: f64 = 0.05;
-/// Enough settled jobs to place the p99.5. Older ones would only hide a change for the better.
-const ERA_JOBS: usize = 1000;
-/// Few enough that a change for the worse shows after three jobs.
-const RECENT_JOBS: usize = 100;
+/// A slow start delays a short job as much as a long one. So the margin is at least this share of the request, which
+/// nobody misses, as long as that no more than doubles the time.
+const FREE_SHARE_OF_REQUEST: f64 = 0.003;
 
 pub struct WallAdvice {
     pub part: Part<WallTime>,
@@ -26,16 +24,30 @@ pub struct WallAdvice {
     pub tail_minutes: Option<f64>,
 }
 
-pub fn advise(task: &Task, evidence: &[Evidence], clocks: &Clocks, trail: &mut Trail) -> WallAdvice {
+/// The errors of this estimator on `evidence`. `is_judged` tells the jobs that the estimate is for.
+pub fn errors(task: &Task, evidence: &[Evidence], is_judged: impl Fn(&Evidence) -> bool, clocks: &Clocks) -> Errors {
+    let (config, aim) = (task.config, Aim(task.config.max_overrun_share));
+    let successes = evidence.iter().rev().filter(|it| it.is_exact()).take(2 * aim.num_era_jobs());
+    Errors::of(
+        evidence,
+        is_judged,
+        aim,
+        config.needs(config.min_wall_jobs),
+        clocks.settling(successes, Resource::WallTime),
+    )
+}
+
+pub fn advise(task: &Task, evidence: &[Evidence], errors: Errors, clocks: &Clocks, trail: &mut Trail) -> WallAdvice {
+    let aim = Aim(task.config.max_overrun_share);
     let successes: Vec<&Evidence> =
-        evidence.iter().filter(|evidence| evidence.is_exact() && evidence.standing == Standing::Ended).collect();
-    let settling = clocks.settling(successes.iter().map(|success| success.job));
-    let is_unaccounted = |it: &&Evidence| it.standing == Standing::Silent && !settling.is_settled(it.job);
+        evidence.iter().filter(|evidence| evidence.is_exact() && evidence.part == WindowPart::Ended).collect();
+    let settling = clocks.settling(successes.iter().copied(), Resource::WallTime);
+    let is_unaccounted = |it: &&Evidence| it.part == WindowPart::Silent && !settling.is_settled(it);
     let num_unaccounted = evidence.iter().filter(is_unaccounted).count();
     let sees_running_jobs = !task.jobs.running.is_empty()
         && !task.jobs.lost_track
-        && num_unaccounted as f64 <= MAX_SHARE * successes.len().min(ERA_JOBS) as f64;
-    match (Estimator { task, evidence, settling, sees_running_jobs }).need(&successes, trail) {
+        && num_unaccounted as f64 <= aim.0 * successes.len().min(aim.num_era_jobs()) as f64;
+    match (Estimator { task, aim, errors, evidence, settling, sees_running_jobs }).need(&successes, trail) {
         Ok(need) => WallAdvice { part: bounded(task, &successes, &need, trail), tail_minutes: Some(need.tail_minutes) },
         Err(part) => WallAdvice { part, tail_minutes: None },
     }
@@ -49,6 +61,8 @@ struct Need {
 
 struct Estimator<'a> {
     task: &'a Task<'a>,
+    aim: Aim,
+    errors: Errors,
     evidence: &'a [Evidence<'a>],
     settling: Settling<'a>,
     /// Whether the snapshots account for the unfinished siblings of jobs that are not yet settled.
@@ -83,9 +97,12 @@ impl<'a> Estimator<'a> {
         let (slow_failures, bounds): (Vec<&Evidence>, Vec<&Evidence>) =
             self.lower_bounds(era_start_s, longest_success).into_iter().partition(is_slow_failure);
         durations.extend(slow_failures.iter().map(|failure| failure.amount));
-        let tail =
-            survival::tail(&mut durations, &mut bounds.iter().map(|it| it.amount).collect::<Vec<_>>(), AIMED_SHARE);
-        if tail.share_beyond > MAX_STRAGGLER_SHARE {
+        let tail = survival::tail(
+            &mut durations,
+            &mut bounds.iter().map(|it| it.amount).collect::<Vec<_>>(),
+            self.aim.tail_share(),
+        );
+        if tail.share_beyond > MAX_STRAGGLER_SHARE.max(self.aim.0) {
             return Err(tail_unknown(&tail, &bounds));
         }
         // A tail that only the first few jobs have had the time to reach says little.
@@ -94,71 +111,124 @@ impl<'a> Estimator<'a> {
             return Err(unsettled(num_jobs));
         }
 
-        let mut note = |step: std::fmt::Arguments| trail.note(Resource::WallTime, step);
-        let of_all = quantile_of(era.iter().map(|success| success.amount), 990).unwrap_or(0.0);
-        let of_recent = recent_tail(era);
-        note(format_args!(
-            "with {} lower bounds, the tails are: p99.5 by Kaplan-Meier {:.1} min, p99 of all {of_all:.1}, \
-             p98 of the last {RECENT_JOBS} started {of_recent:.1}",
-            bounds.len(),
-            tail.duration
-        ));
-        let mut tail_minutes = tail.duration.max(of_all).max(of_recent);
-        if let Some(of_tuned) = self.tuned_tail() {
-            note(format_args!("jobs overran our advice: p98 of the last {RECENT_JOBS} tuned is {of_tuned:.1} min"));
-            tail_minutes = tail_minutes.max(of_tuned);
-        }
-        // The step up for stragglers is a margin already, so it does not widen the spread.
-        let spread = spread(&durations, tail_minutes);
-        if let Some(of_stragglers) = stragglers_tail(&tail, &bounds) {
+        let of_successes = self.tail_of_successes(era, era_start_s, &tail, bounds.len(), trail);
+        let nth_longest = |nth: usize| durations[durations.len() - 1 - nth];
+        let for_few_jobs = self.aim.small_sample_margin(num_jobs, of_successes, nth_longest);
+        let (jobs, percent) = (counted(num_jobs, "job"), 100.0 * for_few_jobs);
+        trail.note(
+            Resource::WallTime,
+            format_args!("the largest is {of_successes:.1} min; that it rests on {jobs} adds {percent:.0}%"),
+        );
+
+        let mut tail_minutes = of_successes;
+        if let Some(of_stragglers) = stragglers_tail(&tail, &bounds, self.aim) {
             let percent = 100.0 * tail.share_beyond;
-            note(format_args!("{percent:.1}% of jobs outlast every success, and are given {of_stragglers:.1} min"));
+            let step =
+                format_args!("{percent:.1}% of jobs outlast every success, and are given {of_stragglers:.1} min");
+            trail.note(Resource::WallTime, step);
             tail_minutes = tail_minutes.max(of_stragglers);
         }
-
-        let margin = 0.01 + (0.25 + 3.0 * spread) / (num_jobs as f64).sqrt();
-        note(format_args!(
-            "the largest of these is {tail_minutes:.1} min; a spread of {spread:.2} over {num_jobs} jobs adds a margin of {:.0}%",
-            100.0 * margin
-        ));
-        Ok(Need { tail_minutes, margin, num_jobs })
+        // The step up for stragglers answers to the same overruns as the errors do, so only the larger counts.
+        let padded_minutes = tail_minutes.max(self.factor_for_errors(trail) * of_successes) * (1.0 + for_few_jobs);
+        let padded_minutes = self.with_free_margin(tail_minutes, padded_minutes, trail);
+        Ok(Need { tail_minutes, margin: padded_minutes / tail_minutes - 1.0, num_jobs })
     }
 
-    fn with_standing(&self, standing: Standing) -> impl Iterator<Item = &'a Evidence<'a>> {
-        self.evidence.iter().filter(move |evidence| evidence.standing == standing)
+    fn tail_of_successes(
+        &self,
+        era: Vec<&Evidence>,
+        era_start_s: u32,
+        tail: &survival::Tail,
+        num_bounds: usize,
+        trail: &mut Trail,
+    ) -> f64 {
+        let mut note = |step: std::fmt::Arguments| trail.note(Resource::WallTime, step);
+        let aim = self.aim;
+        let of_all = quantile_of(era.iter().map(|success| success.amount), aim.fitting_per_mille());
+        let (of_all, of_recent) = (of_all.unwrap_or(0.0), recent_tail(era, aim));
+        note(format_args!(
+            "the aim is that {} fit; with {}, the tails are: {:.1} min by Kaplan-Meier, {of_all:.1} of all successes, \
+             {of_recent:.1} of the last {} started",
+            percent_within(aim.0),
+            counted(num_bounds, "lower bound"),
+            tail.duration,
+            aim.num_recent_jobs(),
+        ));
+        let mut of_successes = tail.duration.max(of_all).max(of_recent);
+        if let Some(of_lesser) = self.tail_with_lesser_requests(era_start_s).filter(|minutes| *minutes > of_successes) {
+            note(format_args!("jobs that asked for less raise the tail to {of_lesser:.1} min"));
+            of_successes = of_lesser;
+        }
+        of_successes
+    }
+
+    fn factor_for_errors(&self, trail: &mut Trail) -> f64 {
+        let Errors { num_judged, num_overran, factor } = self.errors;
+        let (jobs, percent) = (counted(num_judged, "job"), 100.0 * (factor - 1.0));
+        let step = format_args!(
+            "replayed, this rule lets {num_overran} of {jobs} overrun; to keep to the aim adds {percent:.0}%"
+        );
+        trail.note(Resource::WallTime, step);
+        factor
+    }
+
+    fn with_free_margin(&self, tail_minutes: f64, padded_minutes: f64, trail: &mut Trail) -> f64 {
+        let free_minutes = FREE_SHARE_OF_REQUEST * f64::from(self.task.requested.wall_minutes.unwrap_or(0));
+        let least_minutes = tail_minutes + free_minutes.min(tail_minutes);
+        if least_minutes > padded_minutes {
+            let step = format_args!("beside the request, a margin up to {least_minutes:.1} min costs next to nothing");
+            trail.note(Resource::WallTime, step);
+        }
+        padded_minutes.max(least_minutes)
+    }
+
+    fn in_part(&self, part: WindowPart) -> impl Iterator<Item = &'a Evidence<'a>> {
+        self.evidence.iter().filter(move |evidence| evidence.part == part)
+    }
+
+    /// Successes that asked for less count as durations, but only to raise the tail. `None` if there are none.
+    fn tail_with_lesser_requests(&self, era_start_s: u32) -> Option<f64> {
+        let successes =
+            || self.in_part(WindowPart::Ended).filter(|it| it.job.succeeded() && it.job.start_s >= era_start_s);
+        successes().find(|it| !it.is_exact())?;
+        quantile_of(successes().map(|it| it.amount), 1000 - (1000.0 * self.aim.tail_share()) as usize)
     }
 
     /// How long the job could have run by now.
     fn age_minutes(&self, success: &Evidence) -> f64 {
-        let age_s = match self.sees_running_jobs {
-            true => f64::from(self.task.jobs.clock_s - success.job.start_s),
-            false => self.settling.clocks.age_s(success.job),
+        let age_s = if self.sees_running_jobs {
+            f64::from(self.task.jobs.clock_s - success.job.start_s)
+        } else {
+            self.settling.clocks.age_s(success.job)
         };
         (age_s / 60.0 * success.factor).max(success.amount)
     }
 
     /// Jobs that started earlier are not needed. Cut by start, so as not to favour any length.
     fn era_start_s(&self, successes: &[&Evidence]) -> u32 {
-        let settled = successes.iter().filter(|success| self.settling.is_settled(success.job));
+        let settled = successes.iter().filter(|success| self.settling.is_settled(success));
         let mut starts: Vec<u32> = settled.map(|success| success.job.start_s).collect();
-        let era_jobs = ERA_JOBS.max(self.task.config.needs(self.task.config.min_wall_jobs));
+        let era_jobs = self.aim.num_era_jobs().max(self.task.config.needs(self.task.config.min_wall_jobs));
         starts.len().checked_sub(era_jobs).map_or(0, |index| *starts.select_nth_unstable(index).1)
     }
 
     /// The successes whose slower siblings are known too, because they have ended or are seen running.
     fn fair_sample(&self, era: &[&'a Evidence<'a>], era_start_s: u32, trail: &mut Trail) -> Vec<&'a Evidence<'a>> {
-        let (jobs, is_settled) = (self.task.jobs, |evidence: &&Evidence| self.settling.is_settled(evidence.job));
+        let (jobs, is_settled) = (self.task.jobs, |evidence: &&Evidence| self.settling.is_settled(evidence));
         let mut cohort: Vec<&Evidence> =
             era.iter().copied().filter(|it| self.sees_running_jobs || is_settled(it)).collect();
         if era_start_s == 0 {
-            cohort.extend(self.with_standing(Standing::Reserve).filter(|it| it.is_exact() && is_settled(it)));
+            cohort.extend(self.in_part(WindowPart::Reserve).filter(|it| it.is_exact() && is_settled(it)));
         }
         let (num_running, num_jobs, horizon_minutes) =
             (jobs.running.len(), cohort.len(), self.settling.horizon_s / 60.0);
         let step = match self.sees_running_jobs {
-            true => format_args!("snapshots show {num_running} running jobs, so all {num_jobs} successes count"),
+            true => format_args!(
+                "snapshots show {}, so every success counts: {num_jobs}",
+                counted(num_running, "running job")
+            ),
             false => format_args!(
-                "{num_jobs} successes are settled: they started over {horizon_minutes:.1} min before the newest records"
+                "settled successes, which started over {horizon_minutes:.1} min before the newest records: {num_jobs}"
             ),
         };
         trail.note(Resource::WallTime, step);
@@ -167,23 +237,14 @@ impl<'a> Estimator<'a> {
 
     /// A job that failed sooner than some success did may have failed of anything, and is left out.
     fn lower_bounds(&self, era_start_s: u32, longest_success: f64) -> Vec<&'a Evidence<'a>> {
-        let counts = |bound: &&Evidence| match (bound.standing, bound.claim) {
-            (Standing::Running, _) => true,
-            (Standing::Reserve, _) | (_, Claim::Exactly) => false,
-            (Standing::Ended, Claim::AtLeast) => bound.job.start_s >= era_start_s && bound.amount > longest_success,
+        let counts = |bound: &&Evidence| match (bound.part, bound.claim) {
+            (WindowPart::Running, _) => true,
+            (WindowPart::Reserve, _) | (_, Claim::Exactly) => false,
+            _ if bound.job.succeeded() => false,
+            (WindowPart::Ended, Claim::AtLeast) => bound.job.start_s >= era_start_s && bound.amount > longest_success,
             _ => bound.job.start_s >= era_start_s,
         };
         self.evidence.iter().filter(counts).collect()
-    }
-
-    /// `None` unless the latest tuned jobs, failed ones included, overran more often than promised.
-    fn tuned_tail(&self) -> Option<f64> {
-        let is_tuned = |it: &&Evidence| it.standing == Standing::Ended && it.job.advised_wall_min.get().is_some();
-        let tuned = self.evidence.iter().rev().filter(is_tuned).take(RECENT_JOBS);
-        if tuned.clone().filter(|evidence| evidence.job.overran_advice()).count() <= 2 {
-            return None;
-        }
-        quantile_of(tuned.map(|evidence| evidence.amount), 980)
     }
 }
 
@@ -202,28 +263,25 @@ fn tail_unknown(tail: &survival::Tail, bounds: &[&Evidence]) -> Part<WallTime> {
 }
 
 /// Where too many jobs outlast every success: one step more than most of those have had.
-fn stragglers_tail(tail: &survival::Tail, bounds: &[&Evidence]) -> Option<f64> {
-    if tail.share_beyond <= MAX_SHARE {
+fn stragglers_tail(tail: &survival::Tail, bounds: &[&Evidence], aim: Aim) -> Option<f64> {
+    if tail.share_beyond <= aim.0 + 1e-9 {
         return None;
     }
     let stragglers = bounds.iter().map(|bound| bound.amount).filter(|minutes| *minutes >= tail.duration);
-    let covered_per_mille = (1000.0 * (1.0 - AIMED_SHARE / tail.share_beyond)) as usize;
+    let covered_per_mille = (1000.0 * (1.0 - aim.tail_share() / tail.share_beyond)) as usize;
     Some(KILL_RAISE * quantile_of(stragglers, covered_per_mille)?)
 }
 
 /// By start, because among jobs that start together the last to *finish* are the longest.
-fn recent_tail(mut era: Vec<&Evidence>) -> f64 {
-    let first = era.len().saturating_sub(RECENT_JOBS);
+fn recent_tail(mut era: Vec<&Evidence>, aim: Aim) -> f64 {
+    let first = era.len().saturating_sub(aim.num_recent_jobs());
     era.select_nth_unstable_by_key(first, |success| (success.job.start_s, success.job.job));
-    quantile_of(era[first..].iter().map(|success| success.amount), 980).unwrap_or(0.0)
+    aim.recent_tail(&mut era[first..].iter().map(|success| success.amount).collect::<Vec<_>>())
 }
 
-/// The largest of few jobs understates the tail, and more so the further it stands from the other
-/// slow jobs. That spread is taken over the slowest tenth, or ten jobs, or half: a crowd of quick
-/// jobs says nothing about the tail.
-fn spread(sorted_minutes: &[f64], tail_minutes: f64) -> f64 {
-    let num_slowest = (sorted_minutes.len() / 10).max(10).min(sorted_minutes.len() / 2);
-    (tail_minutes / sorted_minutes[sorted_minutes.len() - 1 - num_slowest]).ln().max(0.0)
+/// "99.5%" for 0.005.
+fn percent_within(share_beyond: f64) -> String {
+    format!("{}%", (1e5 * (1.0 - share_beyond)).round() / 1e3)
 }
 
 fn bounded(task: &Task, successes: &[&Evidence], need: &Need, trail: &mut Trail) -> Part<WallTime> {
@@ -255,8 +313,9 @@ fn bounded(task: &Task, successes: &[&Evidence], need: &Need, trail: &mut Trail)
         task.requested.wall_minutes.filter(|minutes| has(Mark::WallIsLimit) || tail_minutes <= f64::from(*minutes));
     let minutes = rounded.min(request.unwrap_or(u32::MAX)).min(config.max_wall_minutes);
     let mut reason = format!(
-        "99.5% of {} jobs take at most {tail_minutes:.1} min, plus a margin of {:.0}%",
-        need.num_jobs,
+        "{} of {} take at most {tail_minutes:.1} min, plus a margin of {:.0}%",
+        percent_within(Aim(config.max_overrun_share).tail_share()),
+        counted(need.num_jobs, "job"),
         100.0 * need.margin
     );
     if minutes < rounded {

@@ -12,7 +12,7 @@ pub fn wall_time(task: &Task) -> Part<WallTime> {
     if task.jobs.finished.last().is_some_and(|sample| sample.has(Mark::AutoSplit)) {
         return Part::withheld(Abstention::AutomaticSplitting, "CRAB's automatic splitting sets its own times");
     }
-    let mut walls_s: Vec<f64> = task.jobs.successes().filter_map(|sample| sample.wall_s.get()).collect();
+    let mut walls_s: Vec<f64> = task.jobs.successes().filter_map(|sample| sample.wall_s()).collect();
     let (num_jobs, needed) = (walls_s.len(), task.config.needs(MIN_JOBS));
     let Some(p95_s) = quantile(&mut walls_s, 950).filter(|_| num_jobs >= needed) else {
         return Part::too_few(num_jobs, needed, "successes with a wall time");

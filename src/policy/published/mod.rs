@@ -52,7 +52,7 @@ fn slope_only(task: &Task, per_core_mb: u32) -> Space {
 }
 
 fn peaks_mb(task: &Task) -> Vec<f64> {
-    task.jobs.successes().filter_map(|sample| sample.used_mb.get()).collect()
+    task.jobs.successes().filter_map(|sample| sample.amounts.memory.used.get()).collect()
 }
 
 /// WMAgent's own minimum is half of the cores as a real number, which a slot can only exceed.

@@ -23,7 +23,7 @@ pub fn advise(task: &Task) -> (Part<Cores>, Part<Space>) {
         None => Part::too_few(0, needed, "successes with CPU time and cores"),
     };
 
-    let peaks = by_cores(task.jobs.successes(), |sample| sample.used_mb.get(), task.at_cores.or(Some(1)));
+    let peaks = by_cores(task.jobs.successes(), |sample| sample.amounts.memory.used.get(), task.at_cores.or(Some(1)));
     let found = [threads, task.at_cores, Some(1)].into_iter().find_map(|cores| peaks.get_key_value(&cores?));
     let Some((&at_cores, peaks_mb)) = found.filter(|(_, peaks_mb)| peaks_mb.len() >= needed) else {
         return (

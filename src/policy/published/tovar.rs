@@ -20,8 +20,8 @@ pub fn memory(task: &Task, goal: Goal) -> Part<Space> {
     let mut buckets: BTreeMap<u32, (f64, f64)> = BTreeMap::new();
     let (mut num_jobs, mut total_s, mut peak_mb) = (0.0, 0.0, 0.0_f64);
     for sample in task.jobs.successes() {
-        let Some(used_mb) = sample.used_mb.get() else { continue };
-        let time_s = f64::from(round_up(sample.wall_s.get().unwrap_or(0.0), task.config.tovar_time_step_s));
+        let Some(used_mb) = sample.amounts.memory.used.get() else { continue };
+        let time_s = f64::from(round_up(sample.wall_s().unwrap_or(0.0), task.config.tovar_time_step_s));
         let bucket = buckets.entry(round_up(used_mb, task.config.memory_step_mb)).or_default();
         *bucket = (bucket.0 + 1.0, bucket.1 + time_s);
         (num_jobs, total_s, peak_mb) = (num_jobs + 1.0, total_s + time_s, peak_mb.max(used_mb));

@@ -37,7 +37,7 @@ pub fn wall_time(task: &Task) -> Part<WallTime> {
         .jobs
         .finished
         .iter()
-        .filter_map(|sample| Some(sample.wall_s.get()? * f64::from(sample.cores.get().unwrap_or(cores))));
+        .filter_map(|sample| Some(sample.wall_s()? * f64::from(sample.cores().unwrap_or(cores))));
     let mut core_seconds: Vec<f64> = core_seconds.collect();
     let (num_jobs, needed) = (core_seconds.len(), task.config.needs(MIN_TIME_JOBS));
     let Some((p95, p99)) =
@@ -55,7 +55,11 @@ pub fn wall_time(task: &Task) -> Part<WallTime> {
 pub fn memory(task: &Task) -> Part<Space> {
     let at_cores = task.at_cores.unwrap_or(1);
     let needed = task.config.needs(MIN_MEMORY_JOBS);
-    let groups = by_cores(task.jobs.successes(), |sample| Some((sample.usage_mb.get()? * 1.2).trunc()), Some(at_cores));
+    let groups = by_cores(
+        task.jobs.successes(),
+        |sample| Some((sample.amounts.rounded_memory_mb.get().or(sample.amounts.memory.used.get())? * 1.2).trunc()),
+        Some(at_cores),
+    );
     let num_jobs = groups.get(&at_cores).map_or(0, Vec::len);
     let enough = groups.into_iter().filter(|(_, usages)| usages.len() >= needed);
     let p90s_mb: BTreeMap<u16, f64> =

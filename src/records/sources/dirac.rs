@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 
 use super::generic::epoch_s;
 use super::stop_cause::StopCause;
+use crate::model::amounts::ReadingKind;
 use crate::model::sample::{Mark, Outcome, Stage};
 use crate::records::attr::Attr::{self, *};
 use crate::records::draft::{Draft, Required};
@@ -65,20 +66,20 @@ pub fn draft<'a>(record: &Record<'a>, order: DateOrder) -> Result<Draft<'a>, Unu
     let processors = record.number(NumberOfProcessors);
     let multiplier = processors.unwrap_or(1.0);
     let has_range = [MinNumberOfProcessors, MaxNumberOfProcessors].iter().any(|attr| record.finite(*attr) > Some(1.0));
-    draft.cores = processors.or((!has_range).then_some(1.0));
-    draft.requested_cores = draft.cores;
+    draft.amounts.cores.granted = processors.or((!has_range).then_some(1.0));
+    draft.amounts.cores.requested = draft.amounts.cores.granted;
 
-    draft.cpu_s = record.number(TotalCpuTimeS).or(record.number(TotalCPUTime));
-    draft.hs06 =
-        (record.nonzero(CPUNormalizationFactor)).or_else(|| Some(record.nonzero(NormCpuTimeS)? / draft.cpu_s?));
+    draft.amounts.cores.cpu_s = record.number(TotalCpuTimeS).or(record.number(TotalCPUTime));
+    draft.hs06 = (record.nonzero(CPUNormalizationFactor))
+        .or_else(|| Some(record.nonzero(NormCpuTimeS)? / draft.amounts.cores.cpu_s?));
     let scaled_s = record.nonzero(ScaledCpuTimeS).or(record.nonzero(ScaledCPUTime));
     let processor_s =
         (record.number(WallClockTimeS).or(record.number(WallClockTime))).or_else(|| Some(scaled_s? / draft.hs06?));
-    draft.wall_s = match processor_s {
+    draft.amounts.time.used_s = match processor_s {
         Some(processor_s) => Some(processor_s / multiplier),
         None => time(EndExecTime)?.zip(draft.start_s).map(|(end_s, start_s)| end_s - start_s),
     };
-    if draft.wall_s.is_none() && draft.start_s.is_none() {
+    if draft.amounts.time.used_s.is_none() && draft.start_s.is_none() {
         return Err(Skip::NeverStarted.into());
     }
 
@@ -110,19 +111,23 @@ fn set_outcome(draft: &mut Draft, record: &Record) -> Result<(), Unused> {
 
 fn set_memory(draft: &mut Draft, record: &Record) {
     let readings = memory_readings(record);
-    draft.used_mb = readings.iter().map(|reading| reading.mb).reduce(f64::max);
-    draft.mark_if(Mark::MemoryIsNoPeak, !readings.is_empty() && !covers_the_run(&readings, draft));
+    draft.amounts.memory.used = readings.iter().map(|reading| reading.mb).reduce(f64::max);
+    if !readings.is_empty() && !covers_the_run(&readings, draft) {
+        draft.readings.memory = ReadingKind::Sampled;
+    }
 
     let Some(ram) = record.nonzero(MaxRAM).or(record.nonzero(MinRAM)) else { return };
     // MB is the safe reading of a number that may be either: too small a request lowers no job.
     let is_in_gb = record.nonzero(MinRAM).is_none()
-        && (ram < RAM_IN_EITHER_UNIT.start || (RAM_IN_EITHER_UNIT.contains(&ram) && draft.used_mb > Some(2.0 * ram)));
-    draft.requested_mb = Some(if is_in_gb { ram * 1000.0 } else { ram });
-    draft.granted_mb = draft.requested_mb;
+        && (ram < RAM_IN_EITHER_UNIT.start
+            || (RAM_IN_EITHER_UNIT.contains(&ram) && draft.amounts.memory.used > Some(2.0 * ram)));
+    draft.amounts.memory.requested = Some(if is_in_gb { ram * 1000.0 } else { ram });
+    draft.amounts.memory.granted = draft.amounts.memory.requested;
 
     // Only the `MaxRAM` of DIRAC 9 is a limit.
     let is_limited = !is_in_gb && record.nonzero(MaxRAM).is_some();
-    let is_at_limit = draft.used_mb.is_some_and(|used_mb| (AT_THE_LIMIT * ram..2.0 * ram).contains(&used_mb));
+    let is_at_limit =
+        draft.amounts.memory.used.is_some_and(|used_mb| (AT_THE_LIMIT * ram..2.0 * ram).contains(&used_mb));
     let was_killed_by_person = record.text(Status).is_some_and(|status| is_one_of(&status, &["killed"]));
     if draft.outcome == Outcome::Failed && is_limited && is_at_limit && !was_killed_by_person {
         draft.outcome = Outcome::MemoryKilled;
@@ -151,7 +156,7 @@ fn memory_readings(record: &Record) -> Vec<MemoryReading> {
 /// Whether there are enough readings after the start-up, and they go on until near the end.
 fn covers_the_run(readings: &[MemoryReading], draft: &Draft) -> bool {
     let Some(end_s) = draft.end_s else { return false };
-    let start_s = draft.start_s.unwrap_or(end_s - draft.wall_s.unwrap_or(0.0));
+    let start_s = draft.start_s.unwrap_or(end_s - draft.amounts.time.used_s.unwrap_or(0.0));
     let later_s = || readings.iter().filter_map(|reading| reading.at_s).filter(|at_s| *at_s > start_s + START_UP_S);
     later_s().count() >= MIN_READINGS && later_s().any(|at_s| at_s >= end_s - 2.0 * READING_INTERVAL_S)
 }

@@ -1,6 +1,7 @@
 //! The generic record, and a site's own attributes mapped onto its fields.
 
 use super::ending::Ending;
+use crate::model::amounts::ReadingKind;
 use crate::model::sample::Outcome;
 use crate::records::attr::{Attr, Slot};
 use crate::records::draft::{Draft, Required};
@@ -16,14 +17,20 @@ pub const REQUIRED: Required = Required { job_id: "job_id", end: "end_time" };
 const AT_THE_LIMIT: f64 = 0.99;
 
 pub fn draft<'a>(record: &Record<'a>, mapping: &Mapping, order: DateOrder) -> Result<Draft<'a>, Rejection> {
+    let mut draft = fields(record, mapping, order)?;
+    if draft.amounts.time.used_s.is_none() {
+        let start_s = draft.start_s.ok_or_else(|| Rejection::missing("wall_s or start_time"))?;
+        draft.amounts.time.used_s = draft.end_s.map(|end_s| end_s - start_s);
+    }
+    Ok(draft)
+}
+
+/// Whichever fields the record has. A job that has not run has no times.
+pub fn fields<'a>(record: &Record<'a>, mapping: &Mapping, order: DateOrder) -> Result<Draft<'a>, Rejection> {
     let mut draft = Draft::default();
     let source =
         |field: Attr| mapping.source(field).or(Some(Source { slot: field.into(), factor: 1.0, has_unit: false }));
     fill(&mut draft, record, order, source)?;
-    if draft.wall_s.is_none() {
-        let start_s = draft.start_s.ok_or_else(|| Rejection::missing("wall_s or start_time"))?;
-        draft.wall_s = draft.end_s.map(|end_s| end_s - start_s);
-    }
     Ok(draft)
 }
 
@@ -33,11 +40,11 @@ pub fn blame_reached_limit(draft: &mut Draft) {
         used.zip(limit).is_some_and(|(used, limit)| limit > 0.0 && (AT_THE_LIMIT * limit..2.0 * limit).contains(&used))
     };
     if draft.outcome == Outcome::Failed {
-        if reached(draft.wall_s, draft.requested_wall_min.map(|minutes| minutes * 60.0)) {
+        if reached(draft.amounts.time.used_s, draft.amounts.time.requested_min.map(|minutes| minutes * 60.0)) {
             draft.outcome = Outcome::TimeKilled;
-        } else if reached(draft.used_mb, draft.requested_mb) {
+        } else if reached(draft.amounts.memory.used, draft.amounts.memory.requested) {
             draft.outcome = Outcome::MemoryKilled;
-        } else if reached(draft.disk_used_mb, draft.disk_requested_mb) {
+        } else if reached(draft.amounts.disk.used, draft.amounts.disk.requested) {
             draft.outcome = Outcome::DiskKilled;
         }
     }
@@ -80,25 +87,36 @@ pub fn fill<'a>(
     draft.owner = text(Attr::Owner).or(draft.owner.take());
     draft.group = text(Attr::group).or(draft.group.take());
     draft.input_size = number(Attr::input_mb)?.or(draft.input_size);
-    draft.disk_used_mb = number(Attr::peak_disk_mb)?.or(draft.disk_used_mb);
+    if let peak_mb @ Some(_) = number(Attr::peak_disk_mb)? {
+        (draft.amounts.disk.used, draft.readings.disk) = (peak_mb, ReadingKind::Peak);
+    }
     draft.start_s = time(Attr::start_time)?.or(draft.start_s);
     draft.end_s = time(Attr::end_time)?.or(draft.end_s);
-    draft.wall_s = number(Attr::wall_s)?.or(draft.wall_s);
-    draft.cpu_s = number(Attr::cpu_s)?.or(draft.cpu_s);
+    draft.amounts.time.used_s = number(Attr::wall_s)?.or(draft.amounts.time.used_s);
+    draft.amounts.cores.cpu_s = number(Attr::cpu_s)?.or(draft.amounts.cores.cpu_s);
     draft.hs06 = number(Attr::hs06)?.or(draft.hs06);
-    draft.requested_wall_min = number(Attr::req_wall_min)?.or(draft.requested_wall_min);
+    draft.amounts.time.requested_min = number(Attr::req_wall_min)?.or(draft.amounts.time.requested_min);
     if let cores @ Some(_) = number(Attr::cores)? {
-        (draft.cores, draft.requested_cores) = (cores, cores);
+        (draft.amounts.cores.granted, draft.amounts.cores.requested) = (cores, cores);
     }
     if let peak_mb @ Some(_) = number(Attr::peak_mem_mb)? {
-        (draft.used_mb, draft.enforced_mb, draft.usage_mb) = (peak_mb, None, None);
+        (draft.amounts.memory.used, draft.amounts.memory.enforced, draft.amounts.rounded_memory_mb) =
+            (peak_mb, None, None);
+        draft.readings.memory = ReadingKind::Peak;
     }
     if let requested_mb @ Some(_) = number(Attr::req_mem_mb)? {
-        (draft.requested_mb, draft.granted_mb) = (requested_mb, requested_mb);
+        (draft.amounts.memory.requested, draft.amounts.memory.granted) = (requested_mb, requested_mb);
     }
     if let requested_mb @ Some(_) = number(Attr::req_disk_mb)? {
-        (draft.disk_requested_mb, draft.disk_granted_mb) = (requested_mb, requested_mb);
+        (draft.amounts.disk.requested, draft.amounts.disk.granted) = (requested_mb, requested_mb);
     }
+    if let gpus @ Some(_) = number(Attr::gpus)? {
+        (draft.amounts.gpus.requested, draft.amounts.gpus.granted) = (gpus, gpus);
+    }
+    draft.amounts.gpus.busy = number(Attr::gpu_busy)?.or(draft.amounts.gpus.busy);
+    draft.amounts.gpus.memory_used_mb = number(Attr::peak_gpu_mem_mb)?.or(draft.amounts.gpus.memory_used_mb);
+    // A record is of use without it, so one that cannot be read rejects nothing.
+    draft.submit_s = time(Attr::submit_time).ok().flatten().or(draft.submit_s);
     if truth(Attr::running)? == Some(true) {
         draft.set_running();
     }
@@ -106,10 +124,16 @@ pub fn fill<'a>(
 }
 
 /// In the field's unit. A value that carries its own, such as `1.8 GB`, overrides the site's.
+#[inline]
 fn amount(record: &Record, field: Attr, source: Source) -> Result<Option<f64>, Rejection> {
     let Some(number) = record.number(source.slot) else { return Ok(None) };
-    let (true, Some(dimension), Some(text)) = (number.is_nan(), Dimension::of(field), record.text(source.slot)) else {
-        return Ok(Some(number * source.factor));
+    if number.is_nan() { amount_with_unit(record, field, source) } else { Ok(Some(number * source.factor)) }
+}
+
+#[cold]
+fn amount_with_unit(record: &Record, field: Attr, source: Source) -> Result<Option<f64>, Rejection> {
+    let (Some(dimension), Some(text)) = (Dimension::of(field), record.text(source.slot)) else {
+        return Ok(Some(f64::NAN));
     };
     let Dimension::Time { unit_s } = dimension else {
         return Ok(Some(units::size_mb(&text).unwrap_or(f64::NAN)));

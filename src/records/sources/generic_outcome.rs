@@ -137,7 +137,7 @@ fn succeeded_if(has_succeeded: bool) -> Ending {
 }
 
 fn has_value(record: &Record, slot: Slot) -> bool {
-    record.truth(slot) != Ok(None) && !record.text(slot).is_some_and(|text| is_blank(text.trim()))
+    record.has(slot) && record.truth(slot) != Ok(None) && !record.text(slot).is_some_and(|text| is_blank(text.trim()))
 }
 
 fn is_name_of_code(name: &str) -> bool {

@@ -8,7 +8,10 @@ pub mod event_log;
 pub mod generic;
 pub mod generic_outcome;
 pub mod htcondor;
+mod htcondor_slots;
 pub mod nextflow;
+mod node_readings;
+pub mod pbs;
 pub mod slurm;
 pub mod stop_cause;
 pub mod time_requests;
@@ -32,6 +35,7 @@ pub enum Source {
     Nextflow,
     /// HTCondor's job event log.
     EventLog,
+    Pbs,
     Unknown,
 }
 
@@ -40,7 +44,8 @@ impl Source {
         use Attr::*;
         let has_any = |attrs: &[Attr]| attrs.iter().any(|attr| record.has(*attr));
         if has_any(&[GlobalJobId, JobStatus]) || (record.has(ClusterId) && record.has(ProcId)) {
-            let is_spider = has_any(&[WallClockHr, CommittedWallClockHr, MemoryMB]);
+            // An owner may give a job any attribute. The spider always adds the hours, and drops the raw size.
+            let is_spider = has_any(&[WallClockHr, CommittedWallClockHr]) && !record.has(ResidentSetSize_RAW);
             if is_spider { Self::Spider } else { Self::Htcondor }
         } else if let Some((source, _)) = converted::FIELDS.iter().find(|(_, field)| record.has(*field)) {
             *source

@@ -5,6 +5,7 @@ use foldhash::HashSet;
 use super::columns::{Columns, Gaps, NamedCells};
 use super::converted::ConvertedJob;
 use super::ending::Ending;
+use crate::model::amounts::Amounts;
 use crate::records::reason::{Fault, Rejection};
 use crate::records::syntax::units::{self, TwoParts};
 
@@ -77,18 +78,22 @@ impl Trace {
         }
         let cores_burnt =
             row.amount("%cpu", |cell| units::decimal(cell.trim_end_matches('%'))).map(|percent| percent / 100.0);
+        let mut amounts = Amounts::default();
+        (amounts.time.used_s, amounts.time.requested_min) = (wall_s, limit_s.map(|limit_s| limit_s / 60.0));
+        amounts.cores.cpu_s = cores_burnt.zip(wall_s).map(|(cores, wall_s)| cores * wall_s.max(0.0));
+        amounts.cores.granted = row.amount("cpus", units::decimal);
+        amounts.memory.used = row.amount("peak_rss", megabytes).or(row.amount("rss", megabytes));
+        amounts.memory.requested = row.amount("memory", megabytes);
         Ok(ConvertedJob {
             task: process.to_owned(),
             job_id: id(row),
             ending,
             is_retry: row.amount("attempt", units::decimal).map_or(has_failed_before, |attempt| attempt > 1.0),
             end_s: Some(end_s.unwrap_or(self.undated_end_s)),
-            wall_s,
-            cpu_s: cores_burnt.zip(wall_s).map(|(cores, wall_s)| cores * wall_s.max(0.0)),
-            cores: row.amount("cpus", units::decimal),
-            limit_min: limit_s.map(|limit_s| limit_s / 60.0),
-            used_mb: row.amount("peak_rss", megabytes).or(row.amount("rss", megabytes)),
-            requested_mb: row.amount("memory", megabytes),
+            submit_s,
+            // From here to its end the task held its slot, and staged its files.
+            start_s: start_s.filter(|_| between_s >= wall_s && wall_s.is_some()),
+            amounts,
             ..ConvertedJob::default()
         })
     }

@@ -40,6 +40,14 @@ const TIME_WORDS: &[&str] = &[
 /// These hold one of the words above, and are no limit of a job's.
 const LOOKALIKES: &[&str] = &["container runtime", "runtime error", "proxy lifetime", "disk quota"];
 
+/// How `RemoveReason` starts for `condor_rm`, and for the nodes of a DAG that was removed.
+const REMOVALS_BY_PERSON: [&str; 2] = ["via condor_rm", "removed because <OtherJobRemoveRequirements"];
+
+/// Which of [`REMOVALS_BY_PERSON`] it is. The rest of such a reason names the person.
+pub fn removal_by_person(reason: &str) -> Option<&'static str> {
+    REMOVALS_BY_PERSON.into_iter().find(|start| reason.starts_with(start))
+}
+
 impl StopCause {
     /// The cause of a hold or an eviction, from `HoldReasonCode`, `HoldReasonSubCode` and
     /// `HoldReason`, or from their `LastHold` or `Vacate` namesakes. A missing subcode is 0.

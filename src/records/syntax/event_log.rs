@@ -28,14 +28,14 @@ pub fn heading(line: &str) -> Option<Heading<'_>> {
 
 /// A row of the table of resources. A cell is empty where nothing was measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Amounts {
+pub struct TableRow {
     pub usage: Option<f64>,
     pub request: Option<f64>,
     pub allocated: Option<f64>,
 }
 
 /// From `Memory (MB) : 32 1 6000`, for the name `Memory`. Columns shift from event to event, so they are counted.
-pub fn amounts(line: &str, name: &str, has_allocated_column: bool) -> Option<Amounts> {
+pub fn amounts(line: &str, name: &str, has_allocated_column: bool) -> Option<TableRow> {
     let (label, cells) = line.split_once(':')?;
     if label.split_whitespace().next() != Some(name) {
         return None;
@@ -43,7 +43,7 @@ pub fn amounts(line: &str, name: &str, has_allocated_column: bool) -> Option<Amo
     let mut numbers: Vec<f64> = cells.split_whitespace().map_while(|cell| cell.parse().ok()).collect();
     let allocated = if has_allocated_column && numbers.len() > 1 { numbers.pop() } else { None };
     let request = numbers.pop();
-    Some(Amounts { usage: numbers.pop(), request, allocated })
+    Some(TableRow { usage: numbers.pop(), request, allocated })
 }
 
 /// The figure of a line such as `29  -  MemoryUsage of job (MB)`.
@@ -86,7 +86,7 @@ mod tests {
         fn an_empty_usage_shifts_no_column(usage in proptest::option::of(0..1_u32 << 30), request in 1..1_u32 << 30, allocated in 1..1_u32 << 30) {
             let cell = usage.map_or(String::new(), |usage| usage.to_string());
             let line = format!("\t   Disk (KB)            : {cell:>8} {request:>8} {allocated:>9} \"GPU-1\"");
-            let expected = Amounts { usage: usage.map(f64::from), request: Some(request.into()), allocated: Some(allocated.into()) };
+            let expected = TableRow { usage: usage.map(f64::from), request: Some(request.into()), allocated: Some(allocated.into()) };
             prop_assert_eq!(amounts(&line, "Disk", true), Some(expected));
         }
     }

@@ -9,20 +9,24 @@ use serde_json::value::RawValue;
 use super::json_key::Key;
 use super::skim;
 use crate::records::MAX_DEPTH;
-use crate::records::attr::Names;
+use crate::records::attr::{Names, Slot};
 use crate::records::reason::{Fault, Rejection};
 use crate::records::record::{Record, Value};
 
 /// Parses `text` and hands the record to `then`, which may not keep it.
-pub fn parse<T>(text: &str, names: &Names, then: impl FnOnce(&Record) -> T) -> Result<T, Rejection> {
+pub fn parse<'t, T>(text: &'t str, names: &Names, then: impl FnOnce(&Record) -> T) -> Result<T, Rejection> {
+    let with_whole = |mut record: Record<'t>| {
+        record.whole = Some(Value::Json(text));
+        record
+    };
     if let Some(record) = skim::record(text, names) {
-        return Ok(then(&record));
+        return Ok(then(&with_whole(record)));
     }
     if is_too_deep(text) {
         return Err(Rejection::new(Fault::TooDeep, format!("nested deeper than {MAX_DEPTH} levels")));
     }
     let error = match visit(text, names) {
-        Ok(record) => return Ok(then(&record)),
+        Ok(record) => return Ok(then(&with_whole(record))),
         Err(error) => error,
     };
     match quote_non_numbers(text) {
@@ -61,7 +65,9 @@ impl<'a> Visitor<'a> for Fields<'_, 'a> {
         while let Some(key) = map.next_key_seed(KeyOf(self.names))? {
             match key {
                 // Kept raw, because serde_json would fail the whole record on 1e309.
-                Key::Wanted(slot) => self.record.set(slot, Value::Json(map.next_value::<&RawValue>()?.get())),
+                Key::Wanted(slot) => {
+                    self.record.set(Slot(slot.into()), Value::Json(map.next_value::<&RawValue>()?.get()))
+                }
                 Key::Envelope => map.next_value_seed(Envelope(Fields { names: self.names, record: self.record }))?,
                 Key::Unwanted => drop(map.next_value::<IgnoredAny>()?),
             }
@@ -204,6 +210,27 @@ mod tests {
         }
     }
 
+    #[test]
+    fn what_earlier_records_taught_the_fast_lane_changes_no_result() {
+        let (usual, mut wider) = (Names::default(), Names::default());
+        wider.add("x");
+        let long_name = "n".repeat(60);
+        let many_names: String = (0..9000).map(|number| format!(r#""a{number}":1,"#)).collect();
+        let texts = [
+            r#"{"x": 1,"task":"a"}"#.to_owned(),
+            r#"{"x":   2,"task":  "b"}"#.to_owned(),
+            r#"{"x": 1{"x": 1}"#.to_owned(),
+            r#","task":"a"}"#.to_owned(),
+            format!(r#"{{"{long_name}":1,"task":"a"}}"#),
+            format!(r#"{{{many_names}"task":"a"}}"#),
+        ];
+        for (first, second) in texts.iter().flat_map(|first| texts.iter().map(move |second| (first, second))) {
+            for (text, names) in [(first, &usual), (second, &usual), (second, &wider)] {
+                assert_eq!(skim::record(text, names), visit(text, names).ok());
+            }
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { cases: 5000, ..crate::testing::seeded() })]
 
@@ -216,6 +243,7 @@ mod tests {
             for (at, num_removed, inserted) in edits {
                 text.replace_range(text.floor_char_boundary(at)..text.floor_char_boundary(at + num_removed), &inserted);
             }
+            prop_assert!(skim::record(RECORD, &NAMES).is_some());
             if let Some(fast) = skim::record(&text, &NAMES) {
                 prop_assert_eq!(Some(fast), visit(&text, &NAMES).ok());
             }

@@ -3,6 +3,7 @@
 pub mod classad;
 pub mod dates;
 pub mod event_log;
+mod heads;
 pub mod json;
 mod json_key;
 mod skim;

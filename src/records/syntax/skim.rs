@@ -1,91 +1,113 @@
-//! A fast lane for well-formed JSON records, which finds the ends of all strings in one vector pass.
+//! A fast lane for well-formed JSON records, which expects their fields in the order of the records before.
 //!
-//! Skipping the unwanted fields is most of the router's work, and serde_json alone costs as much as
-//! all the rest. `sonic-rs`'s lazy iterators, built for any x86-64 processor, take over three times as
-//! long as this on job ads. The visitor in `json.rs` stays the authority: whatever is unusual or wrong
-//! is declined here and goes to it, and a property test holds the two to the same results.
+//! Skipping the unwanted fields is most of the router's work, and serde_json alone costs more than
+//! all the rest. The visitor in `json.rs` stays the authority: whatever is unusual or wrong is
+//! declined here and goes to it, and a property test holds the two to the same results.
+
+use std::cell::RefCell;
+use std::ops::Range;
 
 use wide::u8x16;
 
+use super::heads::{HeadId, Heads};
 use super::json_key::Key;
-use crate::records::attr::Names;
+use crate::records::attr::{Names, Slot};
 use crate::records::record::{Record, Value};
 
 /// Deeper than real records, and well within the limit that the slow lane enforces.
-const MAX_DEPTH: u8 = 8;
+pub const MAX_DEPTH: u8 = 8;
 
-pub fn record<'a>(text: &'a str, names: &Names) -> Option<Record<'a>> {
-    let stops = stops(text.as_bytes());
-    let (skimmer, mut record) =
-        (Skimmer { text, bytes: text.as_bytes(), stops: stops.as_flattened() }, Record::new(names));
-    let end = skimmer.fields(skimmer.skip_space(0), 0, names, &mut record)?;
-    (skimmer.skip_space(end) == text.len()).then_some(record)
+thread_local! {
+    static HEADS: RefCell<Heads> = RefCell::default();
 }
 
-/// A bit for each byte, set where a string cannot simply go on: at a quote, a backslash or a
-/// control character, and past the end.
-fn stops(bytes: &[u8]) -> Vec<[u8; 2]> {
-    let bits = |chunk: &[u8; 16]| {
-        let chunk = u8x16::from_array(*chunk);
-        let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
-        let is_stop = chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\')) | is_control;
-        (is_stop.to_bitmask() as u16).to_le_bytes()
-    };
-    let (chunks, rest) = bytes.as_chunks();
-    let mut last = [0; 16];
-    last[..rest.len()].copy_from_slice(rest);
-    let mut stops = Vec::with_capacity(chunks.len() + 5);
-    stops.extend(chunks.iter().map(bits));
-    stops.push(bits(&last));
-    stops.extend([[0xff; 2]; 4]);
-    stops
+pub fn record<'a>(text: &'a str, names: &Names) -> Option<Record<'a>> {
+    let (skimmer, mut record) = (Skimmer { text }, Record::new(names));
+    let end = HEADS.with_borrow_mut(|heads| {
+        heads.prepare_for(names);
+        skimmer.fields(skimmer.skip_space(0), 0, names, heads, &mut record)
+    })?;
+    (skimmer.skip_space(end) == text.len()).then_some(record)
 }
 
 /// Each method takes the place at which something starts, and returns the place after it.
 #[derive(Clone, Copy)]
-struct Skimmer<'a, 's> {
+struct Skimmer<'a> {
     text: &'a str,
-    bytes: &'a [u8],
-    stops: &'s [u8],
 }
 
-impl<'a> Skimmer<'a, '_> {
-    fn fields(self, at: usize, depth: u8, names: &Names, record: &mut Record<'a>) -> Option<usize> {
-        self.object(at, depth, |name, start| match Key::of(name, names) {
-            Key::Unwanted => self.value(start, depth),
-            Key::Envelope => self.fields(start, depth + 1, names, record),
-            Key::Wanted(slot) => {
-                let end = self.value(start, depth)?;
-                record.set(slot, Value::Json(self.text.get(start..end)?));
-                Some(end)
-            }
-        })
+/// What follows the start of an object, or a value in it.
+enum Next<'a> {
+    Field { name: &'a [u8], value_at: usize },
+    End { after: usize },
+}
+
+impl<'a> Skimmer<'a> {
+    /// An object whose fields are the record's.
+    fn fields(
+        self,
+        start: usize,
+        depth: u8,
+        names: &Names,
+        heads: &mut Heads,
+        record: &mut Record<'a>,
+    ) -> Option<usize> {
+        let (mut at, mut previous) = (start, (depth < MAX_DEPTH).then(|| HeadId::before_object(depth))?);
+        loop {
+            (previous, at) = self.expected_fields(heads, (previous, at), record);
+            let (name, value_at) = match self.next_in_object(at, at == start)? {
+                Next::Field { name, value_at } => (name, value_at),
+                Next::End { after } => return Some(after),
+            };
+            let (id, key) = heads.learn(previous, &self.bytes()[at..value_at], || Key::of(name, names));
+            at = match key {
+                Key::Envelope => self.fields(value_at, depth + 1, names, heads, record)?,
+                Key::Wanted(_) | Key::Unwanted => self.keep(key, value_at..self.value(value_at, depth)?, record)?,
+            };
+            previous = id;
+        }
     }
 
-    /// Most records have no space between their fields, so that is tried first.
+    /// As many fields as come in the usual order and have plain values. This loop is most of the work.
+    #[inline(never)]
+    fn expected_fields(self, heads: &Heads, from: (HeadId, usize), record: &mut Record<'a>) -> (HeadId, usize) {
+        heads.follow(self.bytes(), from, |key, at| self.keep(key, at..self.scalar(at)?, record))
+    }
+
+    /// `None` for an envelope, whose value must be looked into.
     #[inline(always)]
-    fn object(self, at: usize, depth: u8, mut value: impl FnMut(&[u8], usize) -> Option<usize>) -> Option<usize> {
-        let mut at = self.skip_space(self.expect(at, b'{').filter(|_| depth < MAX_DEPTH)?);
-        if self.byte(at) == b'}' {
-            return Some(at + 1);
+    fn keep(self, key: Key, value: Range<usize>, record: &mut Record<'a>) -> Option<usize> {
+        match key {
+            Key::Unwanted => {}
+            Key::Wanted(slot) => record.set(Slot(slot.into()), Value::Json(self.text.get(value.clone())?)),
+            Key::Envelope => return None,
         }
-        let mut start = self.expect(at, b'"')?;
+        Some(value.end)
+    }
+
+    #[inline(never)]
+    fn next_in_object(self, at: usize, is_at_start: bool) -> Option<Next<'a>> {
+        let mut at = self.skip_space(if is_at_start { self.expect(at, b'{')? } else { at });
+        if self.byte(at) == b'}' {
+            return Some(Next::End { after: at + 1 });
+        }
+        if !is_at_start {
+            at = self.skip_space(self.expect(at, b',')?);
+        }
+        let name_at = self.expect(at, b'"')?;
+        let name_end = self.plain_text(name_at);
+        let value_at = self.skip_space(self.expect(self.skip_space(self.expect(name_end, b'"')?), b':')?);
+        Some(Next::Field { name: &self.bytes()[name_at..name_end], value_at })
+    }
+
+    /// An object within a value.
+    fn object(self, start: usize, depth: u8) -> Option<usize> {
+        let mut at = (depth < MAX_DEPTH).then_some(start)?;
         loop {
-            let end = self.plain_text(start);
-            at = match self.bytes.get(end..end + 3)? {
-                [b'"', b':', first] if *first > b' ' => end + 2,
-                _ => self.skip_space(self.expect(self.skip_space(self.expect(end, b'"')?), b':')?),
-            };
-            at = value(self.bytes.get(start..end)?, at)?;
-            start = if self.bytes.get(at..at + 2) == Some(b",\"") {
-                at + 2
-            } else {
-                at = self.skip_space(at);
-                if self.byte(at) != b',' {
-                    return self.expect(at, b'}');
-                }
-                self.expect(self.skip_space(at + 1), b'"')?
-            };
+            match self.next_in_object(at, at == start)? {
+                Next::Field { value_at, .. } => at = self.value(value_at, depth)?,
+                Next::End { after } => return Some(after),
+            }
         }
     }
 
@@ -103,8 +125,16 @@ impl<'a> Skimmer<'a, '_> {
         }
     }
 
-    #[inline(always)]
     fn value(self, at: usize, depth: u8) -> Option<usize> {
+        match self.byte(at) {
+            b'[' => self.array(at, depth + 1),
+            b'{' => self.object(at, depth + 1),
+            _ => self.scalar(at),
+        }
+    }
+
+    #[inline(always)]
+    fn scalar(self, at: usize) -> Option<usize> {
         match self.byte(at) {
             b'"' => self.string(at + 1),
             b'0'..=b'9' => self.number(at),
@@ -112,21 +142,13 @@ impl<'a> Skimmer<'a, '_> {
             b't' => self.word(at, b"true"),
             b'n' => self.word(at, b"null"),
             b'-' => self.number(at + 1),
-            _ => self.nested(at, depth + 1),
+            _ => None,
         }
     }
 
     #[inline(always)]
     fn word<const N: usize>(self, at: usize, word: &[u8; N]) -> Option<usize> {
-        (self.bytes.get(at..)?.first_chunk() == Some(word)).then_some(at + N)
-    }
-
-    #[inline(never)]
-    fn nested(self, at: usize, depth: u8) -> Option<usize> {
-        match self.byte(at) {
-            b'[' => self.array(at, depth),
-            _ => self.object(at, depth, |_, at| self.value(at, depth)),
-        }
+        (self.bytes().get(at..)?.first_chunk() == Some(word)).then_some(at + N)
     }
 
     #[inline(always)]
@@ -139,7 +161,7 @@ impl<'a> Skimmer<'a, '_> {
             at = self.expect(at, b'\\')?;
             at += match self.byte(at) {
                 b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => 1,
-                b'u' if self.bytes.get(at + 1..at + 5)?.iter().all(u8::is_ascii_hexdigit) => 5,
+                b'u' if self.bytes().get(at + 1..at + 5)?.iter().all(u8::is_ascii_hexdigit) => 5,
                 _ => return None,
             };
         }
@@ -148,12 +170,17 @@ impl<'a> Skimmer<'a, '_> {
     /// Up to the next quote, backslash or control character.
     #[inline(always)]
     fn plain_text(self, mut at: usize) -> usize {
-        while let Some(word) = self.stops.get(at / 8..).and_then(<[u8]>::first_chunk) {
-            let ahead = u64::from_le_bytes(*word) >> (at % 8);
-            if ahead != 0 {
-                return at + ahead.trailing_zeros() as usize;
+        while let Some(chunk) = self.bytes().get(at..).and_then(<[u8]>::first_chunk) {
+            let chunk = u8x16::from_array(*chunk);
+            let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
+            let is_stop = chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\')) | is_control;
+            match is_stop.to_bitmask() {
+                0 => at += 16,
+                stops => return at + stops.trailing_zeros() as usize,
             }
-            at += 56;
+        }
+        while !matches!(self.byte(at), b'"' | b'\\' | ..=0x1f) {
+            at += 1;
         }
         at
     }
@@ -195,6 +222,11 @@ impl<'a> Skimmer<'a, '_> {
     /// Past the end it is 0, which nothing accepts.
     #[inline(always)]
     fn byte(self, at: usize) -> u8 {
-        self.bytes.get(at).copied().unwrap_or(0)
+        self.bytes().get(at).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn bytes(self) -> &'a [u8] {
+        self.text.as_bytes()
     }
 }

@@ -2,6 +2,10 @@
 //!
 //! This file depends on nothing else in the crate, so that the fuzz target can include it.
 
+const MAX_DURATION_BYTES: usize = 100;
+/// Enough for 115 days in milliseconds.
+const MAX_DIGITS: usize = 10;
+
 /// How to read `12:34`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TwoParts {
@@ -25,7 +29,16 @@ pub fn duration_s(text: &str, two_parts: TwoParts) -> Result<f64, DurationError>
     }
     let iso = text.strip_prefix('p').and_then(|rest| rest.split_once('t')).filter(|(days, _)| !days.contains('m'));
     let words = iso.map_or(text.clone(), |(days, time)| format!("{days}{time}"));
+    // humantime panics on a sum that carries past 2^64 seconds. No sum of numbers this short comes near it.
+    if words.len() > MAX_DURATION_BYTES || words.split(|c: char| c.is_ascii_alphabetic()).any(has_too_many_digits) {
+        return Err(DurationError::Unreadable);
+    }
     humantime::parse_duration(&words).map(|duration| duration.as_secs_f64()).map_err(|_| DurationError::Unreadable)
+}
+
+/// humantime reads `1 000s` as one number.
+fn has_too_many_digits(number: &str) -> bool {
+    number.split('.').next().is_some_and(|whole| whole.bytes().filter(u8::is_ascii_digit).count() > MAX_DIGITS)
 }
 
 fn clock_s(text: &str, two_parts: TwoParts) -> Result<f64, DurationError> {
@@ -94,7 +107,9 @@ mod tests {
         assert_eq!(duration_s("12:34", TwoParts::Unknown), Err(DurationError::Ambiguous));
         assert_eq!(duration_s("12:34", TwoParts::HoursAndMinutes), Ok(45_240.0));
         assert_eq!(duration_s("12:34.5", TwoParts::Unknown), Ok(754.5));
-        for text in ["UNLIMITED", "1:99:00", "-1:00:00", "P1MT1H", "1:2:3:4", ":"] {
+        let overflowing =
+            ["18446744073709551615s 1000000000ns", "1844674407 3709551615s 1000ms", "213503982334601d 7h 15s 1000ms"];
+        for text in ["UNLIMITED", "1:99:00", "-1:00:00", "P1MT1H", "1:2:3:4", ":"].into_iter().chain(overflowing) {
             assert_eq!(duration_s(text, TwoParts::MinutesAndSeconds), Err(DurationError::Unreadable), "{text}");
         }
         for text in ["1,024 MB", "4Gn", "12", "G", "-1K", "1e3K", "1kg"] {

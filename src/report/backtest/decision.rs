@@ -1,21 +1,29 @@
 //! The top of the report: on what, in which mode, what is saved, and what it costs.
 
 use super::Backtest;
+use crate::backtest::effects::Effect;
 use crate::model::resource::Resource;
 use crate::report::document::{Block, Figure};
-use crate::report::wording::{self, count, listed, number, percent, share, was_or_were, whole};
+use crate::report::wording::{self, count, listed, measure, number, percent, share, was_or_were, whole};
 
 const MAX_FILES_NAMED: usize = 3;
 
 impl Backtest {
     pub(super) fn decision(&self) -> Vec<Block> {
         let mut blocks = vec![Block::Paragraph(self.setting())];
+        let is_unchanged = self.total.after.num_tuned + self.total.after.num_with_memory_advice == 0;
         if !self.has_scores() {
             blocks.push(Block::Answer("Nothing could be scored: no successful job's record gives both a request and a use. What is missing is listed below.".into()));
-        } else if self.total.after.num_tuned + self.total.after.num_with_memory_advice == 0 {
+        } else if is_unchanged && !self.left_alone.is_empty() {
+            blocks.push(Block::Answer("The advice would have changed no job.".into()));
+        } else if is_unchanged {
             blocks.push(Block::Answer("The advice would have changed no job: no task had enough ended jobs, or room to spare, when its next one started.".into()));
         } else {
-            blocks.extend([Block::Answer(self.savings()), Block::Answer(self.costs()), Block::Figures(self.figures())]);
+            blocks.extend([
+                Block::Answer(savings(&self.total)),
+                Block::Answer(self.costs(&self.total)),
+                Block::Figures(self.figures()),
+            ]);
         }
         blocks.extend(self.blind_spots().into_iter().map(Block::Warning));
         blocks
@@ -45,27 +53,13 @@ impl Backtest {
         )
     }
 
-    fn savings(&self) -> String {
-        let (before, after, saved) = (&self.total.before, &self.total.after, self.total.saved_gb_hours());
-        let memory = (after.num_with_memory_advice > 0).then(|| match saved >= 0.0 {
-            true => format!("saved {} GB-hours of memory", number(saved)),
-            false => format!("wasted {} GB-hours of memory more than the requests did", number(-saved)),
-        });
-        let time = (after.num_tuned > 0).then(|| {
-            format!(
-                "taken {} hours off the time requests of {}",
-                number(after.recovered_hours()),
-                count(after.num_tuned, "job")
-            )
-        });
-        let num_rescued = (before.num_killed + after.num_killed_by_advice).saturating_sub(after.num_killed);
-        let rescued = (num_rescued > 0)
-            .then(|| format!("given enough memory at once to {} that asked for too little", count(num_rescued, "job")));
-        format!("The advice would have {}.", listed(&[memory, time, rescued].into_iter().flatten().collect::<Vec<_>>()))
+    /// What was scored for one task, in the words of the whole.
+    pub(super) fn outcome(&self, effect: &Effect) -> String {
+        format!("{} {}", savings(effect), self.costs(effect))
     }
 
-    fn costs(&self) -> String {
-        let after = &self.total.after;
+    fn costs(&self, effect: &Effect) -> String {
+        let after = &effect.after;
         let fate = if self.is_retried { "and been run again" } else { "and been lost" };
         let killed = (after.num_killed_by_advice > 0).then(|| {
             format!("{} would have outgrown the advised memory {fate}", count(after.num_killed_by_advice, "job"))
@@ -88,13 +82,13 @@ impl Backtest {
         let (before, after, saved) = (&self.total.before, &self.total.after, self.total.saved_gb_hours());
         let mut figures = Vec::new();
         if after.num_with_memory_advice > 0 {
-            let (from, to) = (number(before.wasted_gb_hours()), number(after.wasted_gb_hours()));
+            let (change, was) = (number(saved.abs()), number(before.wasted_gb_hours()));
             let label =
-                format!("{} memory wasted: from {from} to {to} GB-hours", if saved >= 0.0 { "less" } else { "more" });
+                format!("{} memory wasted: {change} of {was} GB-hours", if saved >= 0.0 { "less" } else { "more" });
             figures.push(Figure::new(percent(saved.abs(), before.wasted_gb_hours()), label).alarming_if(saved < 0.0));
-            let (num_killed, what) = (after.num_killed_by_advice, if self.is_retried { "run again" } else { "lost" });
+            let (num_killed, what) = (after.num_killed_by_advice, self.killed_title());
             let label = format!(
-                "{what} for memory: {} of {}",
+                "{what}: {} of {}",
                 share(num_killed, after.num_with_peaks),
                 count(after.num_with_peaks, "job")
             );
@@ -103,8 +97,9 @@ impl Backtest {
         if after.num_tuned > 0 {
             let label = "of the time that was requested and not needed is given back";
             figures.push(Figure::new(percent(after.recovered_min, after.slack_min), label));
+            let aim = after.overrun_aim_pct().map(|aim_pct| format!("; the aim is {aim_pct}%")).unwrap_or_default();
             let label = format!(
-                "overran: {} of the {} with less time",
+                "overran: {} of the {} with less time{aim}",
                 share(after.num_overran, after.num_tuned),
                 count(after.num_tuned, "job")
             );
@@ -121,13 +116,14 @@ impl Backtest {
         });
         let killed: Vec<String> = killed.collect();
         let kills = (!killed.is_empty()).then(|| {
-            let all = count(self.census.num_jobs, "job");
-            let after = &self.total.after;
-let raised = match after.num_killed_in_history {
- 0 => String::new(),
- num_killed => format!(" Of those killed for memory, {} would have started with more.", whole(num_killed - after.num_killed_again)),
-};
-format!("Of the {all}, {} as they really ran. What those needed is unknown, so no figure above includes them.{raised}", listed(&killed))
+            let (all, after) = (count(self.census.num_jobs, "job"), &self.total.after);
+            let mut text = format!("Of the {all}, {} as they really ran.", listed(&killed));
+            text += " What those needed is unknown, so no figure above includes them.";
+            if after.num_killed_in_history > 0 {
+                let num_raised = whole(after.num_killed_in_history - after.num_killed_again);
+                text += &format!(" Of those killed for memory, {num_raised} would have started with more.");
+            }
+            text
         });
         let num_rejected = self.num_rejected as usize;
         let rejects = (num_rejected > 0).then(|| {
@@ -137,6 +133,28 @@ format!("Of the {all}, {} as they really ran. What those needed is unknown, so n
                 was_or_were(num_rejected)
             )
         });
-        kills.into_iter().chain(rejects).collect()
+        let left_alone = self.left_alone.iter().map(|(note, num_jobs)| {
+            format!("The memory of {} would have stayed as submitted ({}).", count(*num_jobs, "job"), note.sentence())
+        });
+        kills.into_iter().chain(rejects).chain(left_alone).collect()
     }
+}
+
+fn savings(effect: &Effect) -> String {
+    let (before, after, saved) = (&effect.before, &effect.after, effect.saved_gb_hours());
+    let memory = (after.num_with_memory_advice > 0).then(|| match saved >= 0.0 {
+        true => format!("saved {} of memory", measure(saved, "GB-hours")),
+        false => format!("wasted {} of memory more than the requests did", measure(-saved, "GB-hours")),
+    });
+    let time = (after.num_tuned > 0).then(|| {
+        format!(
+            "taken {} off the time requests of {}",
+            measure(after.recovered_hours(), "hours"),
+            count(after.num_tuned, "job")
+        )
+    });
+    let num_rescued = (before.num_killed + after.num_killed_by_advice).saturating_sub(after.num_killed);
+    let rescued = (num_rescued > 0)
+        .then(|| format!("given enough memory at once to {} that asked for too little", count(num_rescued, "job")));
+    format!("The advice would have {}.", listed(&[memory, time, rescued].into_iter().flatten().collect::<Vec<_>>()))
 }

@@ -18,7 +18,7 @@ struct Rule {
 fn rule(name: PolicyName) -> Rule {
     let (about, sizes_time, sizes_memory) = match name {
         PolicyName::Auto => {
-            ("jobsizer's own: a time that 99% of jobs fit, and the memory that wastes least", true, true)
+            ("jobsizer's own: a time that keeps to the aim on overruns, and the memory that wastes least", true, true)
         }
         PolicyName::Crab => ("CMS analysis (CRAB): the time that 95% of ended jobs fit", true, false),
         PolicyName::Unified => {
@@ -46,7 +46,8 @@ impl Backtest {
         let header = [
             "policy",
             "memory wasted, GB-hours",
-            "first attempts too small",
+            self.killed_title(),
+            "too small as requested, and still",
             "jobs given less time",
             "of those, overran",
             "unneeded time given back",
@@ -57,9 +58,9 @@ impl Backtest {
         let rows = self.rules.iter().map(|(name, tally)| self.row(*name, tally));
         let table = Table::new(&header, 1, [first_row.collect()].into_iter().chain(rows)).without_empty_columns();
         let mut note = "A dash is a resource that the policy does not size, or had too few jobs for.".to_owned();
-        if as_requested.num_killed_in_history > 0 {
-            note +=
-                " A job that really was killed for memory counts as too small, unless it would have started with more.";
+        if as_requested.num_killed + as_requested.num_killed_in_history > 0 {
+            note += " A job is too small as requested if it used more memory than it asked for, or was killed for memory. \
+                     It still is, unless the policy would have started it with more.";
         }
         if self.rules.len() > 1 && as_requested.num_with_peaks > 0 {
             note += " The best for memory wastes least.";
@@ -112,12 +113,16 @@ fn part_of(num_jobs: usize, all: usize) -> Cell {
     Cell::from(whole(num_jobs)).with_remark(share(num_jobs, all))
 }
 
-fn memory_cells(tally: &Tally) -> [Cell; 2] {
+fn memory_cells(tally: &Tally) -> [Cell; 3] {
     match tally.num_with_peaks {
         0 => Default::default(),
         all => [
             number(tally.wasted_gb_hours()).into(),
-            part_of(tally.num_killed + tally.num_killed_again, all + tally.num_killed_in_history),
+            part_of(tally.num_killed_by_advice, all),
+            part_of(
+                tally.num_killed - tally.num_killed_by_advice + tally.num_killed_again,
+                all + tally.num_killed_in_history,
+            ),
         ],
     }
 }

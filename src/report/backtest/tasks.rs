@@ -13,22 +13,25 @@ const NUM_PLOTTED: usize = 3;
 const LEAST_GB_HOURS: f64 = 0.005;
 
 impl Backtest {
+    /// For the jobs that fit their own memory and not the advice's. Every table has the same word for them.
+    pub(super) fn killed_title(&self) -> &'static str {
+        if self.is_retried { "run again for memory" } else { "lost for memory" }
+    }
+
     pub(super) fn hurt_tasks(&self) -> Vec<Block> {
         let hurt = self.hurt();
         if hurt.is_empty() {
             return Vec::new();
         }
-        let killed_title = if self.is_retried { "run again for memory" } else { "lost for memory" };
-        let header = ["task, and why", "jobs", "overran", killed_title, "more memory wasted, GB-hours"];
+        let header = ["task, and why", "jobs", "overran", self.killed_title(), "more memory wasted, GB-hours"];
         let cells = |(key, effect): &&(TaskKey, Effect)| {
-            let harmed = |num_harmed: usize| match num_harmed {
-                0 => Cell::default(),
-                _ => Cell::from(whole(num_harmed)).with_remark(share(num_harmed, effect.num_jobs)).alarming_if(true),
-            };
             let lost = Some(-effect.saved_gb_hours()).filter(|lost| *lost > LEAST_GB_HOURS);
             let first = [Cell::from(key.to_string()).with_remark(why_hurt(effect)), whole(effect.num_jobs).into()];
-            let harms =
-                [harmed(effect.after.num_overran), harmed(effect.after.num_killed_by_advice), lost.map(number).into()];
+            let harms = [
+                harmed(effect.after.num_overran, effect),
+                harmed(effect.after.num_killed_by_advice, effect),
+                lost.map(number).into(),
+            ];
             first.into_iter().chain(harms).collect()
         };
         let table = Table::new(&header, 1, hurt.iter().take(MAX_ROWS).map(cells)).without_empty_columns();
@@ -43,7 +46,7 @@ impl Backtest {
             return Vec::new();
         }
         let header =
-            ["task", "jobs", "memory saved, GB-hours", "time requests cut, hours", "overran or outgrew their memory"];
+            ["task", "jobs", "memory saved, GB-hours", "time requests cut, hours", "overran", self.killed_title()];
         let cells = |(key, effect): &&(TaskKey, Effect)| {
             let after = &effect.after;
             vec![
@@ -51,7 +54,8 @@ impl Backtest {
                 whole(effect.num_jobs).into(),
                 (after.num_with_memory_advice > 0).then(|| number(effect.saved_gb_hours())).into(),
                 (after.num_tuned > 0).then(|| number(after.recovered_hours())).into(),
-                Cell::from(whole(effect.num_harms())).alarming_if(effect.num_harms() > 0),
+                harmed(after.num_overran, effect),
+                harmed(after.num_killed_by_advice, effect),
             ]
         };
         let table = Table::new(&header, 1, gaining.iter().take(MAX_ROWS).map(cells)).without_empty_columns();
@@ -62,14 +66,14 @@ impl Backtest {
         vec![Block::Heading("Who gains".into()), Block::Table(table), Block::Note(note)]
     }
 
-    pub(super) fn notable_tasks(&self) -> Vec<&TaskKey> {
-        let mut keys = Vec::new();
-        for (key, _) in self.hurt().into_iter().take(NUM_PLOTTED).chain(self.gaining().into_iter().take(NUM_PLOTTED)) {
-            if !keys.contains(&key) {
-                keys.push(key);
+    pub(super) fn notable_tasks(&self) -> Vec<&(TaskKey, Effect)> {
+        let mut tasks: Vec<&(TaskKey, Effect)> = Vec::new();
+        for task in self.hurt().into_iter().take(NUM_PLOTTED).chain(self.gaining().into_iter().take(NUM_PLOTTED)) {
+            if !tasks.iter().any(|(key, _)| *key == task.0) {
+                tasks.push(task);
             }
         }
-        keys
+        tasks
     }
 
     /// By their shares of all overruns, of all lost attempts, and of all the memory that was wasted.
@@ -95,6 +99,13 @@ impl Backtest {
         let mut ranked: Vec<_> = self.tasks.iter().filter(|(_, effect)| weight(effect) > 0.0).collect();
         ranked.sort_by(|(_, a), (_, b)| weight(b).total_cmp(&weight(a)));
         ranked
+    }
+}
+
+fn harmed(num_jobs: usize, effect: &Effect) -> Cell {
+    match num_jobs {
+        0 => Cell::default(),
+        _ => Cell::from(whole(num_jobs)).with_remark(share(num_jobs, effect.num_jobs)).alarming_if(true),
     }
 }
 

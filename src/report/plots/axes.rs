@@ -7,7 +7,7 @@ use crate::report::wording::number;
 /// About a phone's width, so that the text stays legible there.
 pub const WIDTH: f64 = 380.0;
 const HEIGHT: f64 = 230.0;
-const LEFT: f64 = 56.0;
+pub const LEFT: f64 = 56.0;
 pub const RIGHT: f64 = WIDTH - 12.0;
 pub const TOP: f64 = 52.0;
 pub const BOTTOM: f64 = HEIGHT - 38.0;
@@ -71,8 +71,9 @@ fn round_values(max: f64) -> impl Iterator<Item = f64> {
 pub fn short(value: f64, max: f64) -> String {
     match max {
         _ if value == 0.0 => "0".into(),
+        1e9.. => format!("{}G", number(value / 1e9)),
         1e6.. => format!("{}M", number(value / 1e6)),
-        2e4.. => format!("{}k", number(value / 1e3)),
+        1e4.. => format!("{}k", number(value / 1e3)),
         _ => number(value),
     }
 }

@@ -8,6 +8,7 @@ mod terminal;
 pub use self::scatter::{Level, Point, Scatter};
 use crate::model::sizes::Cores;
 
+#[derive(Clone)]
 pub enum Plot {
     Histogram(Histogram),
     Efficiency(Efficiency),
@@ -16,6 +17,7 @@ pub enum Plot {
 }
 
 /// What jobs used. A stopped job stands at what it was stopped at.
+#[derive(Clone)]
 pub struct Histogram {
     pub unit: &'static str,
     pub succeeded: Vec<f64>,
@@ -24,12 +26,14 @@ pub struct Histogram {
 }
 
 /// A vertical line with a label. `class` is its colour in the style sheet.
+#[derive(Clone)]
 pub struct Marker {
     pub class: &'static str,
     pub label: String,
     pub at: u32,
 }
 
+#[derive(Clone)]
 pub struct Efficiency {
     /// The median on each core count, by rising cores.
     pub measured: Vec<(u16, f64)>,
@@ -37,11 +41,13 @@ pub struct Efficiency {
 }
 
 /// Use against reservation, period by period.
+#[derive(Clone)]
 pub struct Trend {
     pub unit: &'static str,
     pub periods: Vec<TrendPeriod>,
 }
 
+#[derive(Clone)]
 pub struct TrendPeriod {
     pub label: String,
     pub used: f64,

@@ -8,13 +8,16 @@ use super::axes::{Axes, RIGHT, Tick, short};
 use super::svg::legend;
 use crate::report::wording::{number, whole};
 
+#[derive(Clone)]
 pub struct Scatter {
     pub unit: &'static str,
+    pub input_unit: String,
     /// By rising input size. There is at least one.
     pub points: Vec<Point>,
     pub levels: Vec<Level>,
 }
 
+#[derive(Clone)]
 pub struct Point {
     pub input_size: f64,
     pub need: f64,
@@ -22,6 +25,7 @@ pub struct Point {
 }
 
 /// What is advised for a range of input size.
+#[derive(Clone)]
 pub struct Level {
     pub above: f64,
     pub up_to: f64,
@@ -61,7 +65,7 @@ impl Render for Scatter {
                 }
             }
         };
-        axes.draw_with_ticks(ticks.collect(), "input size", self.unit, content)
+        axes.draw_with_ticks(ticks.collect(), &format!("input, {}", self.input_unit), self.unit, content)
     }
 }
 
@@ -78,7 +82,7 @@ impl Scatter {
         };
         let header = format!(
             "{:>21} {:>7} {:>12} {:>12}",
-            "input size",
+            format!("input, {}", self.input_unit),
             "jobs",
             format!("median, {}", self.unit),
             format!("most, {}", self.unit)

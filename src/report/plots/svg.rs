@@ -2,7 +2,7 @@
 
 use maud::{Markup, Render, html};
 
-use super::axes::{Axes, BOTTOM, TOP, Tick, to_tenths};
+use super::axes::{Axes, BOTTOM, LEFT, RIGHT, TOP, Tick, to_tenths};
 use super::{Bin, Efficiency, Histogram, Plot, Trend};
 use crate::model::scaling::efficiency;
 use crate::report::wording::{count, number};
@@ -24,10 +24,14 @@ pub fn legend(row: u8, class: &str, label: &str) -> Markup {
     html! { rect.legend.(class) x="0" y=(y - 9.0) width="9" height="9" {} text x="13" y=(y) { (label) } }
 }
 
+/// In the widest of the usual fonts.
+fn width_of(label: &str) -> f64 {
+    6.5 * label.chars().count() as f64
+}
+
 impl Render for Histogram {
     fn render(&self) -> Markup {
         const FINEST_BINS: f64 = 90.0;
-        const ROOM_FOR_A_LABEL: f64 = 145.0;
         /// One job among thousands must still show.
         const LEAST_HEIGHT: f64 = 2.0;
         let Some((low, high)) = self.range() else { return html! {} };
@@ -59,10 +63,11 @@ impl Render for Histogram {
             @for (row, marker) in self.markers.iter().enumerate() {
                 @let (x, y) = (axes.x(x_max.min(marker.at.into())), 12.0 + 15.0 * row as f64);
                 @let is_beyond = f64::from(marker.at) > x_max;
-                @let (text_x, anchor) = if x < ROOM_FOR_A_LABEL { (x + 5.0, "start") } else { (x - 5.0, "end") };
+                @let label = format!("{} {}{}", marker.label, number(marker.at), if is_beyond { " →" } else { "" });
+                @let (text_x, anchor) = if x - 5.0 - width_of(&label) < LEFT { (x + 5.0, "start") } else { (x - 5.0, "end") };
                 g class=(marker.class) {
                     @if !is_beyond { line x1=(x) x2=(x) y1=(y - 9.0) y2=(BOTTOM) {} }
-                    text x=(text_x) y=(y) text-anchor=(anchor) { (marker.label) " " (number(marker.at)) @if is_beyond { " →" } }
+                    text x=(text_x) y=(y) text-anchor=(anchor) { (label) }
                 }
             }
         };
@@ -85,9 +90,11 @@ impl Render for Efficiency {
         let content = html! {
             @if let Some(cores) = self.advised {
                 @let (from, to) = (axes.x(f64::from(cores.min) - 0.4), axes.x(f64::from(cores.max) + 0.4));
+                @let label = format!("advised {cores}");
+                @let middle = ((from + to) / 2.0).clamp(LEFT + width_of(&label) / 2.0, RIGHT - width_of(&label) / 2.0);
                 g.advised {
                     rect x=(from) y=(TOP) width=(to_tenths(to - from)) height=(BOTTOM - TOP) {}
-                    text x=((from + to) / 2.0) y=(TOP - 8.0) text-anchor="middle" { "advised " (cores) }
+                    text x=(to_tenths(middle)) y=(TOP - 8.0) text-anchor="middle" { (label) }
                 }
                 @if let Some(fraction) = cores.serial_fraction { polyline points=(curve(fraction)) {} }
             }

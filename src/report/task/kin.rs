@@ -1,23 +1,10 @@
 //! Whose evidence borrowed advice is.
 
 use crate::model::kin::{KinFamily, Relation};
-use crate::model::resource::{PerResource, Resource};
-use crate::model::selection::{JobAdvice, JobFacts, advice_for_job};
+use crate::model::resource::Resource;
 use crate::model::task::TaskKey;
-use crate::model::update::Update;
+use crate::plan::selection::JobAdvice;
 use crate::report::wording::with_separators;
-
-/// The advice for a job with the task's own request, if some of it is its kin's.
-pub fn with_borrowed_parts(
-    update: &Update,
-    update_of_family: impl Fn(&TaskKey) -> Option<Update>,
-) -> Option<JobAdvice> {
-    let key = update.key();
-    let job = JobFacts { task: &key, family: None, requested: update.requested, input_size: None };
-    let advice =
-        advice_for_job(&job, |wanted| if *wanted == key { Some(update.clone()) } else { update_of_family(wanted) });
-    advice.ok().filter(|advice| advice.lenders != PerResource::default())
-}
 
 /// `None` for a part that is the task's own.
 pub fn borrowed_reason(advice: &JobAdvice, resource: Resource) -> Option<String> {

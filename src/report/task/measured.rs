@@ -1,10 +1,10 @@
 //! What a task's jobs used of one resource. The plot and the sentence beside it are both made from this.
 
 use crate::model::resource::Resource;
+use crate::model::rounding::ceil_u32;
 use crate::model::sample::Sample;
 use crate::policy::evidence::StuckTest;
 use crate::report::wording::{amount, count};
-use crate::window::Jobs;
 
 #[derive(Default)]
 pub struct Measured {
@@ -17,20 +17,22 @@ pub struct Measured {
 }
 
 impl Measured {
-    pub fn of(resource: Resource, jobs: &Jobs) -> Self {
-        let entry = resource.entry();
+    pub fn of(resource: Resource, jobs: &[Sample], stuck: &StuckTest) -> Self {
         let mut succeeded: Vec<f64> =
-            jobs.successes().filter_map(|job| (entry.enforced)(job).or((entry.used)(job))).collect();
+            jobs.iter().filter(|job| job.succeeded()).filter_map(|job| job.enforced(resource)).collect();
+        if Resource::SPACES.contains(&resource) {
+            // In whole MB and rounded up, as the policy's reasons give a peak.
+            succeeded.iter_mut().for_each(|mb| *mb = ceil_u32(*mb).into());
+        }
         succeeded.sort_unstable_by(f64::total_cmp);
-        let stuck = StuckTest::of(jobs);
         let stopped_at = |job: &Sample| match resource.has_killed(job) && !stuck.is_stuck(job) {
-            true => (entry.granted)(job).or((entry.used)(job)).or((entry.requested)(job)),
+            true => job.granted(resource).or(job.used(resource)).or(job.requested(resource)),
             false => None,
         };
         Self {
             succeeded,
-            lost: jobs.finished.iter().filter_map(entry.lost_at).collect(),
-            stopped: jobs.finished.iter().filter_map(stopped_at).collect(),
+            lost: jobs.iter().filter_map(|job| job.lost_at(resource)).collect(),
+            stopped: jobs.iter().filter_map(stopped_at).collect(),
         }
     }
 
@@ -38,13 +40,19 @@ impl Measured {
         self.succeeded.is_empty() && self.stopped.is_empty()
     }
 
+    /// How many of the successes would have had enough with `amount`.
+    pub fn num_within(&self, amount: u32) -> usize {
+        self.succeeded.partition_point(|used| *used <= amount.into())
+    }
+
     pub fn sentence(&self, resource: Resource) -> Option<String> {
+        let verb = if resource == Resource::Cores { "kept busy" } else { "used" };
         let most = amount(resource, *self.succeeded.last()?);
         let median = amount(resource, self.succeeded[(self.succeeded.len() - 1) / 2]);
         Some(match self.succeeded.len() {
-            1 => format!("The one job that succeeded used {most}."),
+            1 => format!("The one job that succeeded {verb} {most}."),
             num_jobs => format!(
-                "Of {} that succeeded, half used at most {median}, and none over {most}.",
+                "Of {} that succeeded, half {verb} at most {median}, and none over {most}.",
                 count(num_jobs, "job")
             ),
         })

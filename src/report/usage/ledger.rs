@@ -1,4 +1,4 @@
-//! Adds jobs up as they are read, by owner, group and task, and by day.
+//! Adds jobs up as they are read, by owner, group and task, and by day, and keeps those that advice rests on.
 
 use std::collections::BTreeMap;
 
@@ -6,12 +6,16 @@ use chrono::NaiveDate;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Grouping;
 use super::recent::{Counted, RecentJobs};
 use super::totals::Totals;
-use crate::model::sample::Stage;
+use crate::account::{self, Account, Stops};
+use crate::model::sample::{Outcome, Sample, Stage};
 use crate::model::task::TaskKey;
 use crate::model::update::time_of;
 use crate::records::Observation;
+use crate::window::Window;
+use crate::window::settings::WindowConfig;
 
 /// The jobs that a report is about.
 #[derive(Clone, Debug, Default)]
@@ -25,7 +29,7 @@ pub struct Scope {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-pub struct Account {
+pub struct OwnersTask {
     pub owner: Option<String>,
     pub group: Option<String>,
     pub key: TaskKey,
@@ -34,9 +38,15 @@ pub struct Account {
 #[derive(Default)]
 pub struct Ledger {
     pub(super) scope: Scope,
-    pub(super) accounts: HashMap<Account, Totals>,
+    pub(super) tasks: HashMap<OwnersTask, Totals>,
     pub(super) days: BTreeMap<NaiveDate, Totals>,
     recent: RecentJobs,
+    /// As the user gave it.
+    by: Option<Grouping>,
+    limits: WindowConfig,
+    /// Two rows may have a task of the same name. Each is advised from its own jobs, so the name of the row is part of
+    /// the key, unless the rows are tasks.
+    windows: HashMap<(Option<String>, TaskKey), Window>,
 }
 
 impl Scope {
@@ -50,46 +60,69 @@ impl Scope {
 }
 
 impl Ledger {
-    pub fn new(scope: Scope) -> Self {
-        Self { scope, ..Self::default() }
+    pub fn new(scope: Scope, by: Option<Grouping>, limits: WindowConfig) -> Self {
+        // Every job is then that owner's.
+        let by = by.or(scope.owner.as_ref().map(|_| Grouping::Task));
+        Self { scope, by, limits, ..Self::default() }
+    }
+
+    /// Unless the user has said, an owner's report is by task, and a pool's by owner if any record names one.
+    pub(super) fn grouping(&self) -> Grouping {
+        let has_owners = || self.tasks.keys().any(|task| task.owner.is_some());
+        self.by.unwrap_or_else(|| if has_owners() { Grouping::Owner } else { Grouping::Task })
+    }
+
+    pub(super) fn window_of(&self, row_name: Option<&str>, key: &TaskKey) -> Option<&Window> {
+        // A row that is a task is named by its key, and its window by nothing.
+        let of_row = row_name.and_then(|name| self.windows.get(&(Some(name.to_owned()), key.clone())));
+        of_row.or_else(|| self.windows.get(&(None, key.clone())))
     }
 
     /// Returns whether the job was there already.
     pub fn add(&mut self, observation: &Observation) -> bool {
         let job = &observation.sample;
+        let row_name = match self.by {
+            None | Some(Grouping::Owner) => observation.owner.clone(),
+            Some(Grouping::Group) => observation.group.clone(),
+            Some(Grouping::Task) => None,
+        };
+        self.windows.entry((row_name, observation.key.clone())).or_default().insert(job, &self.limits);
         if job.stage == Stage::Running {
             return false;
         }
         let id = job.job ^ xxh3_64(observation.key.as_str().as_bytes());
-        let (counted, before) = (Counted { stage: job.stage, outcome: job.outcome }, self.recent.get(id));
+        let is_at_our_limit = account::killed_at_our_limit(job).is_some();
+        let (counted, before) =
+            (Counted { stage: job.stage, outcome: job.outcome, is_at_our_limit }, self.recent.get(id));
         if before >= Some(counted) {
             return true;
         }
         self.recent.insert(id, counted);
 
-        let account = Account {
+        let task = OwnersTask {
             owner: observation.owner.clone(),
             group: observation.group.clone(),
             key: observation.key.clone(),
         };
-        let totals = self.accounts.entry(account).or_default();
-        let added = match before {
-            None if job.stage == Stage::Held => {
-                Totals { num_held: 1, period_s: Some((job.end_s, job.end_s)), ..Totals::default() }
-            }
-            None => Totals::of_ended(job),
-            Some(Counted { stage: Stage::Held, .. }) if job.stage == Stage::Held => return true,
-            Some(Counted { stage: Stage::Held, .. }) => {
-                totals.num_held = totals.num_held.saturating_sub(1);
-                Totals::of_ended(job)
+        let totals = self.tasks.entry(task).or_default();
+        match before {
+            None => {}
+            Some(Counted { stage: Stage::Held, outcome, is_at_our_limit }) => {
+                totals.stops.take_back(&Stops::of_last_run(Stage::Held, outcome));
+                totals.account.take_back(&Account::of_held(is_at_our_limit));
             }
             // A later verdict changes how the job ended, and not what it reserved.
-            Some(Counted { outcome, .. }) => {
-                totals.count_of(outcome).into_iter().for_each(|count| *count = count.saturating_sub(1));
-                totals.count_of(job.outcome).into_iter().for_each(|count| *count += 1);
+            Some(Counted { stage, outcome, .. }) => {
+                totals.stops.take_back(&Stops::of_last_run(stage, outcome));
+                totals.stops += Stops::of_last_run(job.stage, job.outcome);
+                totals.num_failed += usize::from(job.outcome == Outcome::Failed);
+                totals.num_failed = totals.num_failed.saturating_sub((outcome == Outcome::Failed).into());
+                totals.account.take_back(&Account::of(&Sample { outcome, ..*job }));
+                totals.account += Account::of(job);
                 return true;
             }
-        };
+        }
+        let added = if job.stage == Stage::Held { Totals::of_held(job) } else { Totals::of_ended(job) };
         totals.merge(&added);
         self.days.entry(time_of(job.end_s.into()).date_naive()).or_default().merge(&added);
         before.is_some()

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use crate::model::sample::{Outcome, Stage};
 
-/// What a table of 2^19 entries holds. Two of them take 13 MB.
+/// What a table of 2^19 entries holds. Two of them take 14 MB.
 const JOBS_A_GENERATION: usize = 458_752;
 
 /// How a job was counted.
@@ -12,6 +12,7 @@ const JOBS_A_GENERATION: usize = 458_752;
 pub struct Counted {
     pub stage: Stage,
     pub outcome: Outcome,
+    pub is_at_our_limit: bool,
 }
 
 /// The keys are a job's hash as bytes, which need no padding.

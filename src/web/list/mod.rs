@@ -12,7 +12,7 @@ use axum::http::HeaderMap;
 use axum::response::{Html, IntoResponse, Response};
 use serde::Deserialize;
 
-use self::row::{Listing, Row};
+use self::row::Listing;
 use self::search::ROWS_A_PAGE;
 pub use self::search::Search;
 pub use self::snapshot::Snapshots;
@@ -69,7 +69,6 @@ fn merge(mut listing: Listing, answers: &[Vec<u8>], search: &Search) -> Listing 
         listing.tasks.extend(other.tasks);
     }
     listing.partitions.sort_unstable();
-    listing.tasks.iter_mut().for_each(Row::complete_from_update);
     listing.tasks.sort_by(|a, b| search.sort.order(a.rank(), b.rank()));
     listing.tasks = listing.tasks.into_iter().skip((search.page() - 1) * ROWS_A_PAGE).take(ROWS_A_PAGE).collect();
     listing

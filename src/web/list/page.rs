@@ -1,30 +1,31 @@
-//! The status page: which tasks waste most, which lose jobs, and what should each ask for?
+//! The status page: what did the edits gain and cost, which tasks waste most, which lose jobs, and what should each ask for?
 
 use maud::{Markup, html};
 use strum::IntoEnumIterator;
 
 use super::row::{Listing, Row, Totals};
 use super::search::{MAX_PAGES, ROWS_A_PAGE, Search, Sort};
-use crate::engine::summary::SUMMED;
+use crate::account::Reservation;
 use crate::model::resource::Resource;
-use crate::report::changes::RESOURCES;
+use crate::report::changes::{RESOURCES, column_title, reserved_amount};
 use crate::report::document::{Block, Cell, Table};
-use crate::report::html;
-use crate::report::wording::{self, capitalised, count, listed, number, share, whole};
+use crate::report::wording::{self, capitalised, count, listed, number, whole};
+use crate::report::{account, gpus, html, stops};
 
 const METHOD: &str = "An arrow leads from what jobs request to what is advised, and a row's values can be requested together. \
-    A value alone has no advice of its own yet; the task's page says why, and what it borrows. Unused is what successful jobs requested less what they used. \
+    A value alone has no advice of its own yet; the task's page says why, and what it borrows. Unused is what jobs reserved less what they used, without what jobsizer gave back. \
     A GB-hour is 1,024 MB, reserved for one hour. A dash is a value that the records do not give.";
 
 pub fn render(listing: &Listing, search: &Search) -> String {
-    let num_stopped = listing.totals.num_stopped();
+    let stopped = stops::sentence(&listing.totals.stops(), listing.totals.account.num_killed_or_held());
     let body = html! {
         h1 { "jobsizer" }
         @if !listing.complete { p.warning { "Some tasks are missing: a replica is replaying, or did not answer." } }
+        @if listing.totals.from.is_some() || listing.totals.held > 0 { (opening(&listing.totals, search)) }
         p.answer { (answer(listing, search)) }
-        @if num_stopped > 0 {
+        @if let Some(stopped) = stopped {
             p.warning {
-                "Jobs killed at a limit, or held: " (stops(&listing.totals)) ". "
+                (stopped) " "
                 @if search.sort != Sort::Kills { a href=(search.sorted_by(Sort::Kills).list_link()) { "Show those tasks first" } }
             }
         }
@@ -39,13 +40,28 @@ pub fn render(listing: &Listing, search: &Search) -> String {
             (table(&listing.tasks, search))
             @if listing.matched > ROWS_A_PAGE { (pager(listing, search)) }
             (Block::Note(METHOD.into()))
+            @if listing.totals.gpu_hours > 0.0 { (Block::Note(gpus::METHOD.into())) }
+            @if account::has_edits(&listing.totals.account) { (Block::Note(account::METHOD.into())) }
         }
     };
     html::page("jobsizer", body)
 }
 
-fn unit_of(resource: Resource) -> &'static str {
-    if resource == Resource::WallTime { "hours" } else { "GB-hours" }
+fn opening(totals: &Totals, search: &Search) -> Markup {
+    let (gain, is_harmful) = (account::gain_and_cost(&totals.account, totals.jobs), totals.account.harmed > 0);
+    html! {
+        @if account::has_edits(&totals.account) {
+            p.answer { (gain) }
+            p.warning[is_harmful] {
+                (account::harm(&totals.account)) " "
+                @if is_harmful && search.sort != Sort::Harm {
+                    a href=(search.sorted_by(Sort::Harm).list_link()) { "Show the harmed tasks first" }
+                }
+            }
+        } @else {
+            p { (gain) }
+        }
+    }
 }
 
 fn answer(listing: &Listing, search: &Search) -> String {
@@ -58,34 +74,30 @@ fn answer(listing: &Listing, search: &Search) -> String {
         };
     };
     let period = capitalised(&wording::period(from.timestamp() as u32, to.timestamp() as u32));
-    let unused = SUMMED.into_iter().filter_map(|resource| {
-        Some(format!("{} {} of {}", number(totals.unused.get(resource)?), unit_of(resource), resource.entry().noun))
-    });
+    let unused =
+        RESOURCES.into_iter().filter_map(|resource| Some(reserved_amount(resource, totals.unused.get(resource)?)));
     let ended = format!("{period}, {} of {} ended.", count(totals.jobs, "job"), count(listing.matched, "task"));
     match listed(&unused.collect::<Vec<_>>()).as_str() {
         "" => format!("{ended} The records do not give both a request and a use, so nothing shows what was wasted."),
-        unused => format!("{ended} Requested and not used: {unused}."),
+        unused => format!("{ended} Reserved and not used: {unused}."),
     }
-}
-
-/// "12 for memory, 3 held".
-fn stops(totals: &Totals) -> String {
-    let killed = SUMMED.map(|resource| (totals.num_killed(resource), format!("for {}", resource.entry().noun)));
-    let happened = killed.into_iter().chain([(totals.held, "held".into())]).filter(|(num_jobs, _)| *num_jobs > 0);
-    happened.map(|(num_jobs, why)| format!("{} {why}", whole(num_jobs))).collect::<Vec<_>>().join(", ")
 }
 
 fn sorter(totals: &Totals, search: &Search) -> Markup {
     let title = |sort: Sort| match sort {
+        Sort::Gpus => (totals.gpu_hours > 0.0).then_some("GPUs"),
         Sort::Memory => totals.unused.get(Resource::Memory).map(|_| "unused memory"),
         Sort::Time => totals.unused.get(Resource::WallTime).map(|_| "unused time"),
+        Sort::Cores => totals.unused.get(Resource::Cores).map(|_| "unused cores"),
         Sort::Disk => totals.unused.get(Resource::Disk).map(|_| "unused disk"),
         Sort::Kills => Some("kills and holds"),
+        Sort::Harm => account::has_edits(&totals.account).then_some("harm"),
         Sort::Jobs => Some("jobs"),
         Sort::Name => Some("name"),
     };
-    // Where no record gives memory, the default order falls to its second key.
-    let current = if search.sort == Sort::Memory && title(Sort::Memory).is_none() { Sort::Time } else { search.sort };
+    // Where no record gives GPUs, or memory, the default order falls to its next key.
+    let mut keys = [Sort::Gpus, Sort::Memory, Sort::Time].into_iter().skip_while(|key| *key != search.sort);
+    let current = keys.find(|key| title(*key).is_some()).unwrap_or(search.sort);
     html! {
         nav aria-label="Sort" {
             "Sort by"
@@ -116,52 +128,56 @@ fn pager(listing: &Listing, search: &Search) -> Markup {
 }
 
 fn table(rows: &[Row], search: &Search) -> Table {
-    let advice = RESOURCES.map(|resource| match resource {
-        Resource::Cores => "cores".into(),
-        _ => format!("{}, {}", resource.entry().noun, resource.entry().unit),
-    });
-    let unused = SUMMED.map(|resource| format!("unused {}, {}", resource.entry().noun, unit_of(resource)));
-    let header = ["task", "jobs", "killed or held"].into_iter().chain(advice.iter().chain(&unused).map(String::as_str));
+    let advice = RESOURCES.map(column_title);
+    let unused =
+        RESOURCES.map(|resource| format!("unused {}, {}", resource.entry().noun, Reservation::unit_of(resource)));
+    let first_titles =
+        ["task", "jobs"].into_iter().chain(account::TITLES).chain(stops::TITLES).chain([gpus::RESERVED_TITLE]);
+    let header = first_titles.chain(advice.iter().chain(&unused).map(String::as_str));
     let cells = |row: &Row| {
         let state = if row.excluded {
             "excluded"
         } else if row.frozen {
             "frozen"
+        } else if row.segmented {
+            "other requests or inputs have their own values"
         } else {
             ""
         };
         let name = Cell { link: Some(search.task_link(&row.key)), ..row.key.as_str().into() }.with_remark(state);
-        let first = [name, whole(row.rank().num_jobs).into(), stopped_cell(row)];
-        let unused = SUMMED.map(|resource| Cell::from(row.totals.unused.get(resource).map(number)));
+        let [edited, harmed] = account::cells(&row.totals.account);
+        let (num_jobs, num_ours) = (row.rank().num_jobs, row.totals.account.num_killed_or_held());
+        let [lost, retried] = stops::cells(&row.totals.stops(), num_ours, num_jobs);
+        let first = [
+            name,
+            whole(row.totals.jobs).into(),
+            edited,
+            harmed,
+            lost,
+            retried,
+            gpus::reserved_cell(row.totals.gpu_hours),
+        ];
+        let unused = RESOURCES.map(|resource| Cell::from(row.totals.unused.get(resource).map(number)));
         first.into_iter().chain(RESOURCES.map(|resource| advice_cell(row, resource))).chain(unused).collect()
     };
-    Table::new(&header.collect::<Vec<_>>(), 1, rows.iter().map(cells)).without_empty_columns()
-}
-
-fn stopped_cell(row: &Row) -> Cell {
-    let rank = row.rank();
-    if rank.num_stopped == 0 {
-        return "0".into();
-    }
-    let causes = stops(&row.totals);
-    // With one cause, its count would only repeat the cell's.
-    let causes = causes.strip_prefix(&format!("{} ", whole(rank.num_stopped))).unwrap_or(&causes);
-    Cell::from(whole(rank.num_stopped))
-        .with_remark(format!("{}: {causes}", share(rank.num_stopped, rank.num_jobs)))
-        .alarming_if(true)
+    let table = Table::new(&header.collect::<Vec<_>>(), 1, rows.iter().map(cells)).without_empty_columns();
+    table.without_zeros_in(&account::TITLES).without_zeros_in(&stops::TITLES[1..])
 }
 
 fn advice_cell(row: &Row, resource: Resource) -> Cell {
     let (requested, single) = (row.requested.get(resource), row.advised.get(resource));
-    let first_attempt = row.first_attempt_mb.map(|mb| mb as f32).filter(|_| resource == Resource::Memory);
+    let first_attempt = row.first_attempt_mb.filter(|_| resource == Resource::Memory);
     let text = match first_attempt.or(single) {
         Some(advised) => Some(format!("{}\u{a0}→ {}", requested.map_or("?".into(), number), number(advised))),
         None => requested.map(number),
     };
-    let must_rise =
-        requested.is_some() && single > requested && row.totals.num_stopped() > 0 && resource != Resource::Cores;
+    let stopped = row.totals.stops();
+    let has_own_stops = stopped.killed[resource] + stopped.held_at_limit[resource] > 0
+        && stopped.num_killed_or_held() > row.totals.account.num_killed_or_held() as usize;
+    let must_rise = requested.is_some() && single > requested && has_own_stops;
     let remark = match single.or(requested).filter(|single| first_attempt.is_some_and(|first| first != *single)) {
-        Some(single) => format!("with retries; {} without", number(single)),
+        Some(single) if Some(single) == requested => "with retries".into(),
+        Some(single) => format!("with\u{a0}retries; {}\u{a0}without", number(single)),
         None if must_rise => "raise".into(),
         None => String::new(),
     };

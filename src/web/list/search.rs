@@ -24,11 +24,17 @@ pub struct Search {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Sort {
+    /// Without GPUs this is the order by memory. No link names it, so such a pool's pages have no word of them.
     #[default]
+    #[serde(alias = "")]
+    #[strum(serialize = "")]
+    Gpus,
     Memory,
     Time,
+    Cores,
     Disk,
     Kills,
+    Harm,
     Jobs,
     Name,
 }
@@ -56,7 +62,8 @@ impl Search {
     }
 
     pub fn query(&self) -> String {
-        format!("q={}&sort={}&page={}", encoded(&self.q), self.sort, self.page())
+        let sort = if self.sort == Sort::default() { String::new() } else { format!("&sort={}", self.sort) };
+        format!("q={}{sort}&page={}", encoded(&self.q), self.page())
     }
 
     pub fn list_link(&self) -> String {
@@ -72,10 +79,15 @@ impl Sort {
     /// The same on every replica, and without ties, so that pages neither overlap nor leave gaps.
     pub fn order(self, a: Rank, b: Rank) -> Ordering {
         let first = match self {
+            Self::Gpus => {
+                b.gpu_hours.total_cmp(&a.gpu_hours).then(b.reserved_gpu_hours.total_cmp(&a.reserved_gpu_hours))
+            }
             Self::Memory => Ordering::Equal,
             Self::Time => b.wall_hours.total_cmp(&a.wall_hours),
+            Self::Cores => b.core_hours.total_cmp(&a.core_hours),
             Self::Disk => b.disk_gb_hours.total_cmp(&a.disk_gb_hours),
             Self::Kills => b.num_stopped.cmp(&a.num_stopped),
+            Self::Harm => b.num_harmed.cmp(&a.num_harmed),
             Self::Jobs => b.num_jobs.cmp(&a.num_jobs),
             Self::Name => a.key.cmp(b.key),
         };

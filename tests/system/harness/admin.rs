@@ -7,8 +7,9 @@ use rdkafka::admin::{
     AdminClient, AdminOptions, AlterConfig, ConfigSource, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
 };
 use rdkafka::client::DefaultClientContext;
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::{Message, TopicPartitionList};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::cluster::{REQUEST_TIMEOUT, count_partitions};
 use super::{Cluster, DEADLINE, eventually, wait_until};
@@ -81,6 +82,39 @@ impl Cluster {
         list.add_partition_range(topic, 0, count_partitions(&consumer, topic) - 1);
         let committed = eventually("committed offsets", || consumer.committed_offsets(list.clone(), REQUEST_TIMEOUT));
         committed.elements().iter().map(|element| element.offset().to_raw().unwrap().max(0)).sum()
+    }
+
+    /// The group must have no member.
+    pub fn commit(&self, group: &str, topic: &str, partition: i32, offset: i64, metadata: &str) {
+        let consumer: BaseConsumer = self.settings().set("group.id", group).create().unwrap();
+        let mut list = TopicPartitionList::new();
+        let mut element = list.add_partition(topic, partition);
+        element.set_offset(Offset::Offset(offset)).unwrap();
+        element.set_metadata(metadata);
+        eventually("the commit", || consumer.commit(&list, CommitMode::Sync));
+    }
+
+    pub fn commit_to_the_end(&self, group: &str, topic: &str) {
+        let ends: BTreeMap<_, _> = self.read(topic).iter().map(|last| (last.partition(), last.offset() + 1)).collect();
+        ends.into_iter().for_each(|(partition, end)| self.commit(group, topic, partition, end, ""));
+    }
+
+    /// As retention does, in partition 0.
+    pub fn delete_records_before(&self, topic: &str, offset: i64) {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_offset(topic, 0, Offset::Offset(offset)).unwrap();
+        block_on(self.admin().delete_records(&list, &options())).unwrap().elements()[0].error().unwrap();
+    }
+
+    /// Each message in a transaction of its own, whose marker takes the next offset.
+    pub fn send_in_transactions(&self, topic: &str, messages: &[impl ToString]) {
+        let producer: BaseProducer = self.settings().set("transactional.id", topic).create().unwrap();
+        producer.init_transactions(DEADLINE).unwrap();
+        for message in messages.iter().map(ToString::to_string) {
+            producer.begin_transaction().unwrap();
+            producer.send(BaseRecord::<(), _>::to(topic).payload(&message)).unwrap();
+            producer.commit_transaction(DEADLINE).unwrap();
+        }
     }
 
     fn wait_for_partitions(&self, topic: &str, count: usize) {

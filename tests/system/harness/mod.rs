@@ -2,6 +2,7 @@
 
 mod admin;
 mod cluster;
+mod golden;
 mod pipeline;
 mod pool;
 mod process;
@@ -12,11 +13,12 @@ use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 pub use self::cluster::Cluster;
+pub use self::golden::{GoldenTopics, RELEASES};
 pub use self::pipeline::Pipeline;
 pub use self::pool::Pool;
 pub use self::process::Process;
 pub use self::records::{ads, jobs, now_s, sample_history, snapshot_of_ad};
-pub use self::scripts::stdout_of;
+pub use self::scripts::{Reaper, stdout_of};
 
 /// Only a failing test waits this long, so it can allow for a very busy machine.
 pub const DEADLINE: Duration = Duration::from_secs(180);

@@ -11,7 +11,7 @@ use rdkafka::producer::FutureRecord;
 use serde_json::Value;
 
 use super::process::Process;
-use super::{Cluster, eventually, stdout_of};
+use super::{Cluster, eventually};
 
 pub struct Pipeline<'c> {
     pub cluster: &'c Cluster,
@@ -58,17 +58,7 @@ impl<'c> Pipeline<'c> {
 
     /// `jobsizer ARGS`, in this pipeline's folder and with its settings.
     pub fn command(&self, args: &[&str]) -> Command {
-        self.command_of(env!("CARGO_BIN_EXE_jobsizer"), args)
-    }
-
-    /// As [`Pipeline::command`], with a build of the last release.
-    pub fn released_command(&self, args: &[&str]) -> Command {
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/system/released");
-        self.command_of(stdout_of(&mut Command::new(script)).trim(), args)
-    }
-
-    fn command_of(&self, program: &str, args: &[&str]) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_jobsizer"));
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("JOBSIZER_")) {
             command.env_remove(name);
         }

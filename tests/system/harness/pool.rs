@@ -55,10 +55,13 @@ impl Pool {
         stdout_of(command.current_dir(self.dir.join("work")).args(self.as_user.split_whitespace()).arg(name).args(args))
     }
 
-    /// Submits the lines of a submit file, and returns the cluster's number.
+    /// Submits the lines of a submit file, with a sandbox unless they say otherwise, and returns the cluster's number.
     #[track_caller]
     pub fn submit(&self, lines: &str, num_jobs: usize) -> String {
-        let text = format!("executable = {}/job\narguments = 1 0\n{lines}\nqueue {num_jobs}\n", self.dir.display());
+        let text = format!(
+            "executable = {}/job\narguments = 1 0\nshould_transfer_files = YES\n{lines}\nqueue {num_jobs}\n",
+            self.dir.display()
+        );
         fs::write(self.dir.join("submit"), text).unwrap();
         self.tool("condor_submit", &["-terse", "../submit"]).split('.').next().unwrap().to_owned()
     }

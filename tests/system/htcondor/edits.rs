@@ -114,7 +114,7 @@ fn a_users_edit_wins_even_between_the_query_and_the_edit() {
 
 #[test]
 fn a_refused_edit_is_reported_and_changes_nothing() {
-    let pool = Pool::start("IMMUTABLE_JOB_ATTRS = OriginalMaxWallTimeMins", &[]);
+    let pool = Pool::start("IMMUTABLE_JOB_ATTRS = EstimatedSingleCoreMins", &[]);
     let [refused, _] = [(); 2].map(|()| pool.submit(&format!("{}{IDLE}", wmagent_job("/w", false)), 1));
     let allowed = pool.submit(&format!("{}{IDLE}", crab_job("c", 100)), 1);
     pool.write_updates(&[update("wmagent//w", json!({})), update("crab/c", json!({}))]);
@@ -139,7 +139,7 @@ fn jobs_of_two_tasks_that_take_turns_in_two_clusters_each_get_their_own_advice()
 
 #[test]
 fn a_family_lends_its_ladder_and_the_soft_margin_follows_the_request() {
-    let pool = Pool::start("", &[]);
+    let pool = Pool::start(ENFORCE_MEMORY, &[]);
     let submit = |name: &str| {
         let lines = "+Release = \"v1\"\nrequest_memory = 2000\n+MaxWallTimeMins = 600\nretry_request_memory = 3000";
         pool.submit(&format!("batch_name = {name}\n{lines}\n{IDLE}"), 1)

@@ -15,6 +15,7 @@ fn history(pool: &Pool, batch_name: &str, used_mb: impl Fn(i64) -> i64) -> Vec<V
             "Cmd": "job", "JobUniverse": 5, "JobStatus": 4, "ExitCode": 0, "ExitBySignal": false, "NumJobStarts": 1,
             "JobCurrentStartDate": end_s - 10, "CompletionDate": end_s, "RemoteWallClockTime": 10, "RemoteUserCpu": 9,
             "RequestCpus": 1, "RequestMemory": 2000, "ResidentSetSize_RAW": used_mb(id) * 1024,
+            "ImageSize_RAW": used_mb(id) * 1024,
         })
     };
     (0..300).map(job).collect()
@@ -44,14 +45,15 @@ impl Pool {
 
 #[test]
 fn a_kill_counts_at_what_was_granted_and_a_larger_request_is_not_lowered_for_its_first_failure() {
-    let pool = Pool::start(ENFORCE_MEMORY, &[]);
+    let pool = Pool::start(&format!("{ENFORCE_MEMORY}\n{NO_RELEASE_BY_ITSELF}"), &[]);
     let past = history(&pool, "t", |_| 60);
     let lowered_mb = pool.advise(&past, "t")["memory"]["request_mb"].as_u64().unwrap();
     assert!(lowered_mb <= 128, "{lowered_mb}");
 
-    let held = pool.submit(&format!("batch_name = t\nrequest_memory = 2000\narguments = 200 20\n{WAIT}"), 8);
-    pool.edit_and_start(&[MEMORY]);
-    pool.wait_for(&held, "JobStatus", &["5"; 8].join("\n"));
+    // With a fourth, the task would be left alone.
+    let held = pool.submit(&format!("batch_name = t\nrequest_memory = 2000\narguments = 200 20\n{WAIT}"), 3);
+    pool.edit_and_start(&[MEMORY, NO_CLIMB]);
+    pool.wait_for(&held, "JobStatus", &["5"; 3].join("\n"));
     pool.tool("condor_qedit", &[&held, "Go", "false"]);
     pool.jobsizer(&["apply", "--undo"]);
     pool.tool("condor_rm", &[&held]);
@@ -62,8 +64,8 @@ fn a_kill_counts_at_what_was_granted_and_a_larger_request_is_not_lowered_for_its
     pool.wait_for(&held, "JobStatus", "");
 
     let update = pool.advise(&past, "t");
-    let raised_mb = update["memory"]["request_mb"].as_u64().unwrap();
-    assert!(update["jobs"]["memory_killed"] == 8 && (lowered_mb + 1..2000).contains(&raised_mb), "{update}");
+    let raised_mb = update["memory"]["request_mb"].as_u64().unwrap_or(0);
+    assert!(update["jobs"]["memory_killed"] == 3 && (lowered_mb + 1..2000).contains(&raised_mb), "{update}");
     assert_eq!(update["jobs"]["failed"], 1, "{update}");
     let waiting = pool.submit(&format!("{larger}\n{IDLE}"), 1);
     pool.jobsizer(&[&EDIT[..], &ALL_SWITCHES].concat());
@@ -71,7 +73,7 @@ fn a_kill_counts_at_what_was_granted_and_a_larger_request_is_not_lowered_for_its
 }
 
 #[test]
-fn a_task_that_grows_tenfold_loses_no_job_and_its_later_jobs_start_with_enough() {
+fn a_task_that_grows_tenfold_loses_no_job_and_its_later_jobs_are_left_alone() {
     let pool = Pool::start(ENFORCE_MEMORY, &[]);
     let pipeline = pipeline("agent-growth");
     let service = pipeline.start();
@@ -90,15 +92,15 @@ fn a_task_that_grows_tenfold_loses_no_job_and_its_later_jobs_start_with_enough()
     let grown = submit(8);
     pool.wait_for(&grown, "RequestMemory<=100", &["true"; 8].join("\n"));
     pool.start_waiting_jobs();
+    let later = submit(1);
     for process in 0..8 {
         assert_eq!(pool.history(&format!("{grown}.{process}"), "JobStatus ExitCode NumJobStarts<=2"), "4 0 true");
     }
-    assert!(agent.metric("jobsizer_agent_rescues_total") >= 3.0);
+    assert!(agent.metric("jobsizer_agent_jobs_edited_total") >= 8.0);
 
-    pipeline.wait_for_update(&pool.plain_key("t"), |update| update["memory"]["request_mb"].as_u64() > Some(200));
+    pipeline.wait_for_update(&pool.plain_key("t"), |update| update["withheld"]["memory"] == "worse_when_edited");
     assert!(service.metric("jobsizer_tuned_job_kills_total") > 0.0);
-    let later = submit(1);
-    pool.wait_for(&later, "RequestMemory>200&&RequestMemory<2000", "true");
+    pool.wait_for(&later, "RequestMemory", "2000");
     pool.start_waiting_jobs();
     assert_eq!(pool.history(&later, ENDED), "4 0 1");
 }
@@ -144,10 +146,12 @@ fn small_and_large_inputs_in_one_cluster_each_get_their_own_size() {
 fn the_second_run_of_a_dag_starts_with_the_sizes_of_the_first() {
     // A strict DAGMan refuses to keep its log under /tmp.
     let pool = Pool::start(&format!("{ENFORCE_MEMORY}\nDAGMAN_USER_LOG_SCAN_INTERVAL = 1\nDAGMAN_USE_STRICT = 0"), &[]);
-    let pipeline = pipeline("agent-dag").with("apply.install_retry", "true");
+    let pipeline = pipeline("agent-dag");
     let _service = pipeline.start();
     let _agent = pipeline.spawn_command(pool.attach(pipeline.command(&["apply", "--mode", "edit"])));
-    let node = format!("executable = ../job\narguments = 30 4\nrequest_memory = 2000\n{WAIT}\nqueue 12\n");
+    let node = format!(
+        "executable = ../job\narguments = 30 4\nrequest_memory = 2000\nshould_transfer_files = YES\n{WAIT}\nqueue 12\n"
+    );
     fs::write(pool.dir.join("work/node.sub"), node).unwrap();
     fs::write(pool.dir.join("work/flow.dag"), "JOB A node.sub\n").unwrap();
 

@@ -1,11 +1,13 @@
 //! The agent and the routes, on a real HTCondor pool. Each test has a pool of its own, because a
 //! sweep takes in the whole queue.
 
+mod classad;
 mod edits;
 mod following;
 mod harm;
 mod loops;
 mod one_schedd;
+mod promise;
 mod router;
 mod runs;
 mod submit_lines;
@@ -24,8 +26,12 @@ const WAIT: &str = "+Go = false\nrequirements = MY.Go";
 const ENDED: &str = "JobStatus ExitCode NumJobStarts";
 const ENFORCE_MEMORY: &str = "use POLICY : Hold_If_Memory_Exceeded";
 const MEMORY: &str = "--set=apply.memory=true";
+const FINAL: &str = "--set=apply.lower_final_limits=true";
+/// Together, these leave a job that is killed at its limit on hold, until an agent rescues it.
+const NO_CLIMB: &str = "--set=apply.install_retry=false";
+const NO_RELEASE_BY_ITSELF: &str = "SYSTEM_MAX_RELEASES = 0";
 const EDIT: [&str; 6] = ["apply", "--once", "--mode", "edit", "--updates", "updates.jsonl"];
-const ALL_SWITCHES: [&str; 3] = ["--set=apply.memory=true", "--set=apply.cores=true", "--set=apply.install_retry=true"];
+const ALL_SWITCHES: [&str; 3] = ["--set=apply.memory=true", "--set=apply.cores=true", FINAL];
 /// Pairs that differ only in case, or in what careless quoting would make of the first.
 const AWKWARD_NAMES: [(&str, &str); 7] = [
     ("Task", "task"),
@@ -143,12 +149,31 @@ impl Pool {
         })
     }
 
-    /// The text of every defined attribute that a user or jobsizer sets and sizing cares about.
+    /// The text of every defined attribute that a user or jobsizer sets and sizing cares about, but for the note that
+    /// an undo leaves.
     fn requests(&self) -> Vec<String> {
+        const GIVEN_BACK: &str = "It has since given the job its own requests back.\"";
         let is_request = |line: &&str| {
-            let starts =
-                ["Request", "Max", "Min", "Estimated", "Original", "Extra", "WMCore", "Transform", "Retry", "JobSizer"];
-            starts.iter().any(|start| line.starts_with(start)) && !line.ends_with(" = undefined")
+            let starts = [
+                "Request",
+                "Max",
+                "Min",
+                "Estimated",
+                "Original",
+                "Extra",
+                "WMCore",
+                "Transform",
+                "Retry",
+                "JobSizer",
+                "Requirements",
+                "OnExit",
+                "Periodic",
+                "JobMaxRetries",
+                "JobSuccess",
+            ];
+            starts.iter().any(|start| line.starts_with(start))
+                && !line.ends_with(" = undefined")
+                && !line.ends_with(GIVEN_BACK)
         };
         self.tool("condor_q", &["-long"]).lines().filter(is_request).map(str::to_owned).collect()
     }

@@ -2,16 +2,7 @@
 
 use super::*;
 
-const AS_LOCAL: [&str; 8] = [
-    MEMORY,
-    "--set=apply.disk=true",
-    "--set=apply.install_retry=true",
-    "--set=apply.rescue_as_retry=true",
-    "--set=apply.lower_final_limits=false",
-    "--set=apply.write_unread_time=false",
-    "--set=apply.enforcement=detect",
-    "--set=apply.sweep_new_jobs=true",
-];
+const AS_LOCAL: [&str; 2] = [MEMORY, "--set=apply.disk=true"];
 const FROM_FILE: [&str; 3] = ["--updates", "updates.jsonl", "--set=apply.interval=1h"];
 
 #[test]
@@ -41,17 +32,17 @@ fn on_htcondor_23_new_jobs_are_edited_between_sweeps_and_a_rescue_is_their_retry
 fn jobs_held_for_our_disk_our_time_or_by_the_schedds_memory_policy_are_rescued() {
     let policies = "use POLICY : Hold_If_Disk_Exceeded\nSYSTEM_PERIODIC_HOLD = JobStatus == 2 && \
         (MemoryUsage > RequestMemory || DiskUsage > 9000000 || time() - EnteredCurrentStatus > MaxRuntime)";
-    let pool = Pool::start(policies, &[]);
+    let pool = Pool::start(&format!("{policies}\n{NO_RELEASE_BY_ITSELF}"), &[]);
     fs::write(pool.dir.join("work/input"), vec![0; 30 << 20]).unwrap();
     fs::write(pool.dir.join("work/fill.sh"), "head -c 60M /dev/zero >scratch; sleep 20; rm scratch").unwrap();
-    let on_disk = "batch_name = disk\nrequest_disk = 1G\nshould_transfer_files = yes\nexecutable = /bin/sh\ntransfer_executable = false";
+    let on_disk = "batch_name = disk\nrequest_disk = 1G\nshould_transfer_files = yes\nexecutable = /bin/sh\ntransfer_executable = false\n+JobSizerScript = \"fill.sh\"";
     let submit = |lines: &str| pool.submit(&format!("+MaxRuntime = 7200\n{lines}\n{WAIT}"), 1);
     let fills_disk = submit(&format!("{on_disk}\ntransfer_input_files = fill.sh\narguments = fill.sh"));
     let large_input = submit(&format!("{on_disk}\ntransfer_input_files = input\narguments = /dev/null"));
     let fills_memory = submit("batch_name = memory\nrequest_memory = 2000\narguments = 200 12");
     let slow = submit("batch_name = time\n+AllowedExecuteDuration = 7200\narguments = 1 70");
     pool.write_updates(&[
-        update(&pool.plain_key("disk").replace("/job", "/sh"), json!({"disk": {"request_mb": 20}})),
+        update(&pool.plain_key("disk").replace("/job", "/sh fill.sh"), json!({"disk": {"request_mb": 20}})),
         update(&pool.plain_key("memory"), json!({"memory": {"ladder_mb": [100]}})),
         update(&pool.plain_key("time"), json!({"wall_time": {"estimated_minutes": 1}})),
     ]);
@@ -86,10 +77,10 @@ fn a_dry_run_and_doctor_say_what_this_pool_has_to_gain() {
     }
     let report = dry_run();
     let parts = [
-        "known/job: edit 2 jobs (400 MB)\n  RequestMemory: 2000 -> 400\n  evidence on memory: 300 jobs needed 350 MB\n",
+        "known/job: edit 2 jobs (400 MB at first)\n  RequestMemory: 2000 -> 400\n  evidence on memory: 300 jobs needed 350 MB\n",
         "young/job: 2 jobs: no change: the task has no advice; memory: only 2 jobs\n",
         "unknown/job: 2 jobs: no change: the task has no advice: too few",
-        "no time is written, because no slot of the pool reads MaxWallTimeMins\n",
+        "no time is written, because no slot of the pool reads MaxWallTimeMins; see apply.write_unread_time\n",
         "in all, 2 jobs would change, and ask for 3200 MB less memory\n",
     ];
     parts.iter().for_each(|part| assert!(report.contains(part), "{report}"));

@@ -26,7 +26,7 @@ fn rendered_routes_edit_their_own_jobs_follow_new_advice_and_can_be_undone() {
     for minutes in [60, 90] {
         let parts = json!({"wall_time": {"estimated_minutes": minutes}, "memory": {"request_mb": 700}, "requested": {"memory_mb": 2000}});
         pool.write_updates(&keys.iter().map(|key| update(key, parts.clone())).collect::<Vec<_>>());
-        install(&pool.jobsizer(&["render", "job-router", "--updates", "updates.jsonl", "--set=apply.memory=true"]));
+        install(&pool.jobsizer(&["render", "job-router", "--updates", "updates.jsonl", MEMORY, FINAL]));
         for cluster in &edited {
             pool.wait_for(cluster, "MaxWallTimeMins RequestMemory", &format!("{minutes} 700"));
         }
@@ -60,6 +60,7 @@ fn routes_give_each_request_and_input_its_own_size_once() {
         "--updates",
         "updates.jsonl",
         MEMORY,
+        FINAL,
         "--set=apply.wall_time=false",
         "--set=records.attributes.input_mb=Events",
     ];
@@ -71,5 +72,9 @@ fn routes_give_each_request_and_input_its_own_size_once() {
         pool.wait_for(cluster, "RequestMemory", memory_mb);
     }
     let by_agent = pool.jobsizer(&[&["apply", "--once"], &settings[..]].concat());
-    assert!(!by_agent.contains("RequestMemory:"), "the agent would size them otherwise: {by_agent}");
+    let mut changes = by_agent.lines().filter_map(|line| line.strip_prefix("  RequestMemory: ")?.split_once(" -> "));
+    assert!(
+        changes.all(|(by_route, by_agent)| by_route == by_agent),
+        "the agent would size them otherwise: {by_agent}"
+    );
 }

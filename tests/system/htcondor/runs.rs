@@ -94,7 +94,7 @@ fn crab_jobs_survive_the_memory_that_their_siblings_history_gives_and_retries_ke
 
 #[test]
 fn a_job_whose_edits_were_undone_is_read_as_never_edited() {
-    let pool = Pool::start("", &[]);
+    let pool = Pool::start(ENFORCE_MEMORY, &[]);
     let cluster = pool
         .submit(&format!("batch_name = p\nrequest_memory = 1000\n+MaxWallTimeMins = 480\narguments = 1 2\n{WAIT}"), 1);
     pool.write_updates(&[update(&pool.plain_key("p"), json!({"memory": {"ladder_mb": [128]}}))]);

@@ -17,11 +17,12 @@ fn a_job_submitted_with_the_lines_is_retried_finishes_and_is_in_the_report() {
         pool.jobsizer(&["render", "submit", task, "--updates", "updates.jsonl", "--time-attribute", attribute])
     };
 
+    // Twice the estimate on half the cores, and twice that for a limit that kills.
     for (attribute, value) in [
-        ("MaxRuntime", "7200"),
-        ("JobFlavour", "longlunch"),
-        ("AllowedExecuteDuration", "7200"),
-        ("AllowedJobDuration", "7200"),
+        ("MaxRuntime", "14400"),
+        ("JobFlavour", "workday"),
+        ("AllowedExecuteDuration", "14400"),
+        ("AllowedJobDuration", "14400"),
     ] {
         let cluster = pool.submit(&format!("{}hold = true", lines(r"$(X) end\", attribute)), 1);
         assert_eq!(
@@ -59,7 +60,7 @@ fn explain_says_what_the_agent_would_do_to_a_queued_job_and_then_what_it_did() {
     for expected in [
         "It waits in the queue, and belongs to the task crab/t.",
         "as it was submitted",
-        "MaxWallTimeMins: 1250 -> min({15 ",
+        "MaxWallTimeMins: 1250 -> 15\n",
     ] {
         assert!(before.contains(expected), "{expected} in {before}");
     }

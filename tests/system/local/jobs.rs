@@ -35,7 +35,7 @@ fn a_queue_super_user_edits_and_restores_the_jobs_of_two_other_users() {
     stdout_of(&mut command(&pool, "install", &["-d", "-o", "games", "state"]));
     let mut local = start_with(&pool, as_user(&pool, "games", &[&["./jobsizer"][..], &LOCAL, &EDIT].concat()));
 
-    let job = "executable = job\nbatch_name = b\nrequest_memory = 2000\nrequirements = false\nqueue 3\n";
+    let job = "executable = job\nbatch_name = b\nrequest_memory = 2000\nshould_transfer_files = YES\nrequirements = false\nqueue 3\n";
     fs::write(pool.dir.join("submit"), job).unwrap();
     for user in users {
         stdout_of(&mut as_user(&pool, user, &["condor_submit", "submit"]));
@@ -108,7 +108,9 @@ fn the_second_run_of_a_dag_starts_with_the_sizes_of_the_first() {
     // A strict DAGMan refuses to keep its log under /tmp.
     let pool = Pool::start(&format!("{ENFORCE_MEMORY}\nDAGMAN_USER_LOG_SCAN_INTERVAL = 1\nDAGMAN_USE_STRICT = 0"), &[]);
     let _local = start(&pool, &EDIT);
-    let node = format!("executable = ../job\narguments = 30 4\nrequest_memory = 2000\n{WAIT}\nqueue 12\n");
+    let node = format!(
+        "executable = ../job\narguments = 30 4\nrequest_memory = 2000\nshould_transfer_files = YES\n{WAIT}\nqueue 12\n"
+    );
     fs::write(pool.dir.join("work/node.sub"), node).unwrap();
     fs::write(pool.dir.join("work/flow.dag"), "JOB A node.sub\n").unwrap();
     let run = |is_lowered: &str| {

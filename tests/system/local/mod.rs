@@ -1,6 +1,10 @@
 //! `jobsizer local`, on a real HTCondor pool.
 
+mod doctor;
+mod gpus;
 mod jobs;
+mod soak;
+mod start;
 mod state;
 
 use std::fs::File;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Pipeline, is_kin, jobs};
+use crate::harness::{Pipeline, is_kin, jobs, wait_until};
 
 fn minutes(update: &Value) -> u64 {
     update["wall_time"]["estimated_minutes"].as_u64().unwrap_or(0)
@@ -98,7 +98,14 @@ fn a_freeze_stops_changes_but_not_an_operators_pin_or_exclusion() {
     let later = [jobs("a", 200..290, 1800), jobs("new", 0..60, 600)].concat();
     pipeline.produce(&later);
     records.extend(later);
-    service.wait_for_advice(&pipeline.advise(&records));
+    let served = |task| serde_json::from_str::<Value>(&service.get(&format!("/api/advice/generic/{task}")).1).unwrap();
+    wait_until("the later jobs", || {
+        served("a")["jobs"]["succeeded"] == 150 && served("new")["jobs"]["succeeded"] == 60
+    });
+    assert_eq!(
+        (&served("a")["wall_time"], &served("new")["wall_time"]),
+        (&frozen.as_ref().unwrap()["wall_time"], &Value::Null)
+    );
     pipeline.wait_for_a_whole_pass();
     let updates = pipeline.updates();
     assert_eq!((updates.get("generic/a"), updates.get("generic/new")), (frozen.as_ref(), None));

@@ -1,6 +1,8 @@
 //! `doctor` says what to fix, and changes nothing.
 
-use crate::harness::{Pipeline, jobs};
+use rdkafka::producer::FutureRecord;
+
+use crate::harness::{Pipeline, jobs, now_s};
 
 #[test]
 fn doctor_finds_missing_topics_unusable_input_and_a_wrong_cleanup_policy() {
@@ -10,7 +12,11 @@ fn doctor_finds_missing_topics_unusable_input_and_a_wrong_cleanup_policy() {
     assert!(!pipeline.cluster.has_topic("doctor.updates"));
 
     pipeline.start().stop();
-    pipeline.produce(&jobs("a", 0..60, 600));
+    let (records, two_hours_ago_ms) = (jobs("a", 0..60, 600), (now_s() - 7200) * 1000);
+    let old = records[0].to_string();
+    pipeline.cluster.send([FutureRecord::<(), _>::to("doctor.jobs").payload(&old).timestamp(two_hours_ago_ms)]);
+    assert!(pipeline.fail(&["doctor"]).contains("FAIL  topic doctor.jobs: no job record has come for 12"));
+    pipeline.produce(&records[1..]);
     let report = pipeline.run(&["doctor"]);
     assert!(report.contains("60 used") && !report.contains("FAIL"), "{report}");
 

@@ -145,5 +145,6 @@ fn a_family_is_sized_from_the_jobs_of_all_its_tasks() {
 
     wait_until("the family's jobs", || service.get("/api/advice/family/generic%2F15_0").1.contains(r#""succeeded":6"#));
     pipeline.wait_for_update("family/generic/15_0", |update| update["memory"]["ladder_mb"].is_array());
-    assert_eq!(pipeline.updates().len(), 1, "three jobs are too few for a task's own advice");
+    let own = pipeline.wait_for_update("generic/a", |update| update["borrow_at_least"]["memory"] == 1050);
+    assert!(own["memory"].is_null(), "three jobs are too few for a task's own advice");
 }

@@ -37,6 +37,7 @@ fn tuned_job(id: u32, wall_s: i64, removed_for: Option<&str>) -> Value {
         "JobStatus": if removed_for.is_some() { 3 } else { 4 }, "RemoveReason": removed_for, "ExitCode": 0,
         "MaxWallTimeMins": 60, "EstimatedWallTimeMins": 60, "JobSizerOriginalMaxWallTimeMins": 600,
         "RequestMemory": 1000, "JobSizerOriginalRequestMemory": 3000, "ResidentSetSize_RAW": 900_000,
+        "MemoryProvisioned": 1000,
     })
 }
 
@@ -59,10 +60,18 @@ fn harm_and_gain_count_each_tuned_job_once_through_resends_and_a_restart() {
         ("jobsizer_tuned_job_overruns_total", 2.0),
         (r#"jobsizer_tuned_job_kills_total{resource="wall_time"}"#, 1.0),
         (r#"jobsizer_tuned_job_kills_total{resource="memory"}"#, 1.0),
-        ("jobsizer_given_back_wall_seconds_total", 2.0 * 540.0 * 60.0),
-        ("jobsizer_given_back_memory_byte_seconds_total", 2000.0 * 1_048_576.0 * (1800.0 + 4000.0)),
+        ("jobsizer_lost_starts_total", 2.0),
+        (r#"jobsizer_ended_jobs_total{treatment="edited"}"#, 4.0),
+        (r#"jobsizer_tuned_job_bad_ends_total{cause="killed"}"#, 2.0),
     ] {
         service.wait_for_metric(series, expected);
+    }
+    for (series, expected) in [
+        ("jobsizer_given_back_wall_seconds_total", 540.0 * 60.0),
+        ("jobsizer_given_back_memory_byte_seconds_total", 2000.0 * 1_048_576.0 * (1800.0 + 4000.0)),
+        ("jobsizer_spent_memory_byte_seconds_total", 1000.0 * 1_048_576.0 * (1000.0 + 5000.0)),
+    ] {
+        assert_eq!(service.metric(series).round(), expected, "{series}");
     }
 
     let topic = pipeline.topic("observations");
@@ -88,7 +97,7 @@ fn a_tuned_job_that_is_held_and_then_rescued_counts_as_one_kill() {
         "JobCurrentStartDate": now_s() - 2000, "EnteredCurrentStatus": now_s() - 1900,
     }));
     let rescued = changed(json!({
-        "NumJobStarts": 2, "RequestMemory": 3000, "JobSizerOriginalRequestMemory": null, "JobSizerRescuedMemory": 1000,
+        "NumJobStarts": 2, "RequestMemory": 3000, "MemoryProvisioned": 3000, "JobSizerOriginalRequestMemory": null, "JobSizerRescuedMemory": 1000,
         "LastHoldReasonCode": 34, "LastHoldReasonSubCode": 102, "ResidentSetSize_RAW": 2_000_000,
     }));
     pipeline.produce(&[&held, &held]);

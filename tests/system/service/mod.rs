@@ -6,6 +6,7 @@ mod faults;
 mod health;
 mod input;
 mod limits;
+mod losses;
 mod metrics;
 mod outages;
 mod pages;

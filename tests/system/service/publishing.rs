@@ -93,7 +93,12 @@ fn old_records_give_no_fresh_advice() {
     service.wait_for_metric(r#"jobsizer_skips_total{reason="expired"}"#, 60.0);
     service.wait_for_metric("jobsizer_samples", 120.0);
     pipeline.wait_for_a_whole_pass();
-    assert_eq!(pipeline.updates().keys().collect::<Vec<_>>(), ["generic/marker", "generic/today"]);
+    assert_eq!(pipeline.updates().keys().collect::<Vec<_>>(), ["generic/last-week", "generic/marker", "generic/today"]);
+    let is_fresh = |key: &str| {
+        let fresh_until = pipeline.updates()[key]["fresh_until"].as_str().unwrap().parse::<DateTime<Utc>>().unwrap();
+        fresh_until.timestamp() > now_s()
+    };
+    assert_eq!(["generic/last-week", "generic/today"].map(is_fresh), [false, true]);
 }
 
 #[test]

@@ -110,13 +110,14 @@ fn an_observation_of_a_newer_version_stops_the_service() {
         let record = FutureRecord::to("newer.observations").key(known.key().unwrap());
         pipeline.cluster.send([record.payload(value).partition(known.partition())]);
     };
-    send(&[&[3], &known.payload().unwrap()[1..]].concat());
+    let next_version = known.payload().unwrap()[0] + 1;
+    send(&[&[next_version], &known.payload().unwrap()[1..]].concat());
     assert_refused(&pipeline, service, "Upgrade the sizers first");
 
     // No longer the last of its partition, it is met during the replay.
     send(known.payload().unwrap());
     let published = pipeline.updates();
-    assert!(pipeline.fail(&["run"]).contains("an observation of version 3"));
+    assert!(pipeline.fail(&["run"]).contains(&format!("an observation of version {next_version}")));
     assert_eq!(pipeline.updates(), published);
 }
 

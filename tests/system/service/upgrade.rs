@@ -1,49 +1,11 @@
-//! A rolling upgrade from the last release, in the documented order.
+//! The documented upgrade: this release starts on the topics that an earlier one has left.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rdkafka::Message;
-use rdkafka::producer::FutureRecord;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::harness::{Pipeline, Process, ads, is_kin, jobs, wait_until};
-
-/// Two runs of one program, which are kin. A third of their jobs ask for more, and need it.
-fn runs(ids: Range<i64>) -> Vec<Value> {
-    let mut records = [ads("run-1", ids.clone()), ads("run-2", ids)].concat();
-    for large in records.iter_mut().step_by(3) {
-        (large["RequestMemory"], large["ResidentSetSize_RAW"]) = (16_000.into(), (6000 * 1024).into());
-    }
-    records
-}
-
-fn released(pipeline: &Pipeline, role: &str) -> Process {
-    let process = pipeline.spawn_command(pipeline.released_command(&["run", "--role", role]));
-    process.wait_until_ready();
-    process
-}
-
-fn current(pipeline: &Pipeline, role: &str) -> Process {
-    let process = pipeline.spawn(&["run", "--role", role]);
-    process.wait_until_ready();
-    process
-}
-
-/// The output of a command of the released build that must succeed, and refuse no update.
-fn run_released(pipeline: &Pipeline, args: &[&str]) -> String {
-    let mut process = pipeline.spawn_command(pipeline.released_command(args));
-    assert_eq!(process.wait_for_exit().code(), Some(0), "{args:?}");
-    assert!(!process.log().contains("refused"), "{}", process.log());
-    process.stdout()
-}
-
-fn wait_for_successes(replica: &Process, num_jobs: i64) {
-    for run in ["run-1", "run-2"] {
-        let path = format!("/api/advice/htcondor/ann%2F{run}%2Ffit");
-        wait_until("each job, once", || replica.get(&path).1.contains(&format!(r#""succeeded":{num_jobs},"#)));
-    }
-}
+use crate::harness::{GoldenTopics, Pipeline, RELEASES, is_kin, wait_until};
 
 fn versions(pipeline: &Pipeline) -> BTreeSet<u8> {
     let messages = pipeline.cluster.read(&pipeline.topic("observations"));
@@ -51,74 +13,47 @@ fn versions(pipeline: &Pipeline) -> BTreeSet<u8> {
 }
 
 #[test]
-fn sizers_and_then_routers_are_upgraded_one_by_one_and_a_released_agent_goes_on() {
-    let pipeline = Pipeline::new("upgrade").with("topics.partitions", "4").with("publish.damping", "0");
-    let mut old_router = released(&pipeline, "router");
-    let mut sizers = [(); 2].map(|()| released(&pipeline, "sizer"));
-    let only_old = jobs("old", 0..60, 600);
-    pipeline.produce(&[only_old.clone(), runs(0..60)].concat());
-    run_released(&pipeline, &["pin", "generic/pinned", "--memory-mb", "3000"]);
-    wait_for_successes(&sizers[0], 60);
-    wait_until("the released build's advice", || pipeline.updates().len() == 4);
-
-    for (index, ids) in [60..90, 90..120].into_iter().enumerate() {
-        let new = current(&pipeline, "sizer");
-        pipeline.produce(&runs(ids.clone()));
-        std::mem::replace(&mut sizers[index], new).stop();
-        sizers.iter().for_each(|sizer| wait_for_successes(sizer, ids.end));
-    }
-    assert_eq!(versions(&pipeline), [1].into(), "until a router is upgraded, the sizers can be rolled back");
-
-    let _router = current(&pipeline, "router");
-    pipeline.produce(&runs(120..150));
-    old_router.stop();
-    // Jobs 0 to 29 stay in version 1 alone, and those up to 119 are in both.
-    pipeline.produce(&runs(30..300));
-    wait_for_successes(&sizers[0], 300);
-    assert_eq!(versions(&pipeline), [1, 2].into());
-
-    // Kin start with the upgrade. Once the rest is sent again, nothing shows that there was one.
-    pipeline.produce(&runs(0..30));
-    let advised = pipeline.advise(&[only_old, runs(0..300)].concat());
-    sizers[0].wait_for_advice(&advised);
-    for (key, advised) in &advised {
-        pipeline.wait_for_update(key, |update| update["revision"] == advised["revision"]);
-    }
-    assert_eq!(pipeline.updates()["generic/pinned"]["memory"]["request_mb"], 3000);
-    let messages = pipeline.cluster.read(&pipeline.topic("updates"));
-    let mut withdrawn = messages.iter().filter(|message| message.payload().is_none());
-    assert!(withdrawn.all(|message| is_kin(str::from_utf8(message.key().unwrap()).unwrap())), "a task lost its advice");
-    assert_eq!(sizers.iter().map(|sizer| sizer.metric("jobsizer_unreadable_messages_total")).sum::<f64>(), 0.0);
-
-    assert_released_agent_acts_on_the_top_level_alone(&pipeline);
-
-    let mut too_late = pipeline.spawn_command(pipeline.released_command(&["run", "--role", "sizer"]));
-    assert_eq!(too_late.wait_for_exit().code(), Some(1));
-    assert!(too_late.log().contains("an observation of version 2"), "{}", too_late.log());
+fn the_topics_of_each_earlier_release_open_whole() {
+    std::thread::scope(|scope| {
+        for (release, version) in RELEASES.into_iter().zip(1..) {
+            scope.spawn(move || upgrade_from(release, version));
+        }
+    });
 }
 
-fn assert_released_agent_acts_on_the_top_level_alone(pipeline: &Pipeline) {
-    let mut updates = pipeline.updates();
-    assert!(updates.keys().any(|key| is_kin(key)));
-    let update = updates["htcondor/ann/run-1/fit"].clone();
-    assert_eq!(
-        json!([update["requested"]["memory_mb"], update["segments"][0]["requested"]["memory_mb"]]),
-        json!([4000, 16_000])
-    );
+fn upgrade_from(release: &str, version: u8) {
+    let name = format!("upgrade-{release}");
+    let (pipeline, golden) =
+        (Pipeline::new(&name).for_golden_topics().with("publish.damping", "0"), GoldenTopics::of(release));
+    pipeline.start().stop();
+    golden.plant(&pipeline, &["jobs", "observations", "updates", "controls"]);
+    pipeline.cluster.commit_to_the_end(&format!("{name}.router"), &pipeline.topic("jobs"));
+    let mut published: BTreeMap<String, Value> = pipeline.updates();
+    published.retain(|key, _| key.starts_with("htcondor/") || key == "generic/old");
+    assert_eq!((published.len(), versions(&pipeline)), (3, [version].into()));
 
-    updates.retain(|key, _| !is_kin(key));
-    for update in updates.values_mut() {
-        update.as_object_mut().unwrap().retain(|field, _| !["segments", "disk"].contains(&field.as_str()));
+    let service = pipeline.start();
+    for (key, old) in &published {
+        let (system, task) = key.split_once('/').unwrap();
+        let (_, body) = service.get(&format!("/api/advice/{system}/{}", crate::harness::url_encoded(task)));
+        let new: Value = serde_json::from_str(&body).unwrap();
+        assert_eq!((&new["jobs"]["succeeded"], &old["jobs"]["succeeded"]), (&60.into(), &60.into()), "{key}");
     }
-    let topic = pipeline.topic("top-level");
-    let messages = Vec::from_iter(updates.iter().map(|(key, update)| (key, update.to_string())));
-    pipeline.cluster.create_topic(&topic, &[1], &[]);
-    pipeline.cluster.send(messages.iter().map(|(key, json)| FutureRecord::to(&topic).key(*key).payload(json)));
-    let routes_from = |topic: &str| {
-        let topic = format!("topics.updates={topic}");
-        run_released(pipeline, &["render", "--set", "apply.memory=true", "--set", &topic, "job-router"])
-    };
-    let routes = routes_from(&pipeline.topic("updates"));
-    assert_eq!(routes, routes_from(&topic));
-    assert!(routes.contains(&format!("SET RequestMemory {}\n", update["memory"]["request_mb"])), "{routes}");
+    pipeline.wait_for_a_whole_pass();
+    let updates = pipeline.updates();
+    assert!(published.keys().all(|key| updates.contains_key(key)), "a task lost its advice");
+    assert_eq!(updates["generic/pinned"]["memory"]["request_mb"], 3000);
+    assert!(updates.get("generic/excluded").is_none_or(|update| update["memory"].is_null()));
+    assert_eq!(service.metric("jobsizer_records_total"), 0.0, "the router goes on where the earlier one stopped");
+
+    // Once the history is sent again, nothing shows that there was an upgrade, and no job counts twice.
+    let records = golden.records();
+    pipeline.produce(&records);
+    let mut advised = pipeline.advise(&records);
+    advised.retain(|key, _| key != "generic/excluded" && (!is_kin(key) || key.contains("htcondor")));
+    service.wait_for_advice(&advised);
+    wait_until("both versions", || versions(&pipeline) == [version, 3].into());
+    for counter in ["jobsizer_unreadable_messages_total", "jobsizer_input_records_lost_total"] {
+        assert_eq!(service.metric(counter), 0.0);
+    }
 }

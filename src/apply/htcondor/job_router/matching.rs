@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::apply::advice::JobClass;
 use crate::apply::htcondor::ledger::original_name;
-use crate::apply::rules::{self, UsualRequest};
+use crate::model::launcher::Launcher;
 use crate::model::resource::Resource;
 use crate::model::segment::InputRange;
 use crate::model::sizes::Requested;
@@ -13,10 +13,12 @@ use crate::model::update::Update;
 use crate::records::Reader;
 use crate::records::attr::Names;
 use crate::records::settings::RecordsConfig;
-use crate::records::template::{Piece, Template};
+use crate::records::template::{Part, Piece, Template};
 
 /// No spelling of these is safe in a route: `$` starts a macro, and escapes can crash the router.
 const UNSPELLABLE: [char; 3] = ['\\', '"', '$'];
+
+const HAS_NO_ARGUMENTS: &str = " && size(strcat(Arguments ?: \"\", Args ?: \"\", JobSizerScript ?: \"\")) =?= 0";
 
 pub fn wall_name(system: System) -> &'static str {
     if system == System::Wmagent { "OriginalMaxWallTimeMins" } else { "MaxWallTimeMins" }
@@ -26,13 +28,13 @@ pub fn memory_name(system: System) -> &'static str {
     if system == System::Wmagent { "OriginalMemory" } else { "RequestMemory" }
 }
 
-/// The attributes in which a job asks for `resource`.
-fn request_names(resource: Resource, system: System) -> Vec<&'static str> {
+/// What a job asks for, as the readers take it. Routes read no disk, and match GPUs exactly.
+fn request(resource: Resource, system: System) -> Option<String> {
     match resource {
-        Resource::WallTime => vec![wall_name(system), "MaxWallTimeMinsRun"],
-        Resource::Cores => vec!["RequestCpus"],
-        Resource::Memory => vec![memory_name(system)],
-        Resource::Disk => vec![],
+        Resource::WallTime => Some(format!("(MaxWallTimeMinsRun ?: {})", original(wall_name(system)))),
+        Resource::Cores => Some(original("RequestCpus")),
+        Resource::Memory => Some(original(memory_name(system))),
+        Resource::Disk | Resource::Gpus => None,
     }
 }
 
@@ -45,14 +47,15 @@ pub fn original(name: &str) -> String {
 /// first class has the usual request, and takes every job that asks for no more and is in no other.
 pub fn is_in_class(class: &JobClass, classes: &[JobClass], update: &Update, reader: &Reader) -> Vec<String> {
     let mut conditions = Vec::new();
-    for UsualRequest { resource, amount } in rules::usual_requests(update) {
-        let names = request_names(resource, update.system);
-        conditions.extend(names.into_iter().map(|name| format!("({} > {amount}) =!= true", original(name))));
+    for resource in [Resource::WallTime, Resource::Memory, Resource::Cores] {
+        let amounts = request(resource, update.system).zip(update.requested.amount(resource));
+        conditions.extend(amounts.map(|(request, usual)| format!("({request} > {usual}) =!= true")));
     }
 
     let (alike, others): (Vec<&JobClass>, Vec<&JobClass>) =
         classes.iter().partition(|other| other.requested == class.requested);
     if class.requested == classes[0].requested {
+        conditions.push(has_gpus(class.requested));
         conditions.extend(others.iter().map(|other| format!("!({})", asks_exactly(other.requested, update.system))));
     } else {
         conditions.push(asks_exactly(class.requested, update.system));
@@ -78,7 +81,14 @@ fn asks_exactly(requested: Requested, system: System) -> String {
         Some(amount) => format!("({value} == {amount}) =?= true"),
         None => format!("isUndefined({value})"),
     };
-    parts.map(test).join(" && ")
+    format!("{} && {}", parts.map(test).join(" && "), has_gpus(requested))
+}
+
+fn has_gpus(requested: Requested) -> String {
+    match requested.gpus {
+        Some(count) => format!("(RequestGPUs == {count}) =?= true"),
+        None => "(RequestGPUs > 0) =!= true".into(),
+    }
 }
 
 fn has_input_in(range: InputRange, reader: &Reader) -> String {
@@ -96,9 +106,17 @@ pub fn is_task(update: &Update, records: &RecordsConfig) -> Result<Option<String
         System::Htcondor => {
             (plain_name(records)?, " && isUndefined(WMAgent_SubTaskName ?: (CRAB_ReqName ?: CRAB_Workflow))")
         }
-        System::Dirac | System::Generic | System::Slurm | System::Nextflow | System::Family => return Ok(None),
+        System::Dirac | System::Generic | System::Slurm | System::Nextflow | System::Pbs | System::Family => {
+            return Ok(None);
+        }
     };
-    Ok(Some(format!("{}{not_another}", equals(&name, &update.task))))
+    // A route cannot find a script among the arguments, so it leaves alone any launcher that has some.
+    let mut words = update.task.split(|c: char| !c.is_ascii_alphanumeric() && c != '.');
+    let may_have_script = update.system == System::Htcondor
+        && records.task.contains(":program}")
+        && words.any(|word| Launcher::named(word).is_some());
+    let without_script = if may_have_script { HAS_NO_ARGUMENTS } else { "" };
+    Ok(Some(format!("{}{not_another}{without_script}", equals(&name, &update.task))))
 }
 
 /// `records.task` as an expression.
@@ -109,10 +127,10 @@ fn plain_name(records: &RecordsConfig) -> Result<String> {
     let template = Template::compile(&records.task, &mut names)?.context("records.task is empty")?;
     let pieces = template.pieces().iter().map(|piece| match piece {
         Piece::Literal(text) => format!("\"{text}\""),
-        Piece::Attribute { slot, is_file_name } => {
+        Piece::Attribute { slot, part } => {
             let name = names.of(*slot);
             let file_name = format!("(regexp(\"/\", {name}) ? replace(\"^.*/\", {name}, \"\") : {name})");
-            format!("({} ? {} : \"-\")", has_text(name), if *is_file_name { &file_name } else { name })
+            format!("({} ? {} : \"-\")", has_text(name), if *part == Part::Whole { name } else { &file_name })
         }
     });
     let name = format!("strcat({})", pieces.collect::<Vec<_>>().join(", "));

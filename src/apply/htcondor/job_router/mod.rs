@@ -13,25 +13,34 @@ use xxhash_rust::xxh3::xxh3_64;
 use self::matching::{is_in_class, is_task, memory_name, original, wall_name};
 use super::describe::OPT_OUT;
 use super::ledger::{ABSENT, APPLIED, ESTIMATE, EXPIRES, NOTE, REVISION, USER_EDITED, applied_entry, original_name};
-use super::policies::{LEAVES, POLICIES};
+use super::policies;
 use super::values::growing;
-use crate::apply::advice::KnownAdvice;
-use crate::apply::job::Overrun;
-use crate::apply::rules::{self, is_in_canary};
+use crate::apply::advice::{JobClass, KnownAdvice};
 use crate::apply::settings::ApplyConfig;
-use crate::model::resource::Resource;
+use crate::model::resource::{PerResource, Resource};
 use crate::model::update::Update;
+use crate::plan::job::{Job, Overrun};
+use crate::plan::pool::AssumedPool;
+use crate::plan::{Plan, Rules, decide};
 use crate::records::Reader;
 use crate::records::settings::RecordsConfig;
 
 /// The router's defaults would edit 50 jobs a poll.
 const MAX_JOBS_A_ROUTE: u32 = 100_000;
 const IS_FIRST_ATTEMPT_AT_PAYLOAD: &str = "JobStatus == 1 && (CRAB_Retry ?: 0) == 0 && (CMS_JobRetryCount ?: 0) == 0 \
-    && (NumJobStarts ?: 0) == 0 && !regexp(\"-\", string(CRAB_Id ?: \"\")) && WMCore_ResizeJob =!= true";
+    && (NumJobStarts ?: 0) == 0 && !regexp(\"-\", string(CRAB_Id ?: \"\")) && WMCore_ResizeJob =!= true \
+    && InteractiveJob =!= true";
+
+/// Keywords, functions, and measurements that HTCondor or CRAB writes: none can lead to the time for matching.
+const HARMLESS_WORDS: &str = "true|false|undefined|error|is|isnt|my|target|time|ifthenelse|isundefined|currenttime|\
+    jobstatus|enteredcurrentstatus|jobcurrentstartdate|jobstartdate|qdate|remotewallclocktime|memoryusage|\
+    residentsetsize|diskusage|imagesize|exitcode|exitbysignal|holdreasoncode|holdreasonsubcode|numholds|numjobstarts|\
+    numjobcompletions|crab_taskendtime|x509userproxyexpiration|requestmemory|maxwalltimeminsrun";
 
 /// One request that a route lowers.
 struct Lowering {
-    label: &'static str,
+    resource: Resource,
+    expires_s: i64,
     name: &'static str,
     /// The attribute that shows whether the job already has `amount`.
     witness: &'static str,
@@ -44,16 +53,24 @@ struct Lowering {
 pub fn render(advice: &KnownAdvice, config: &ApplyConfig, records: &RecordsConfig, now_s: i64) -> Result<String> {
     let (mut names, mut routes) = (String::new(), String::new());
     let reader = Reader::new(records, None)?;
-    for update in advice.in_force(now_s).filter(|update| is_in_canary(&update.key(), config.canary_percent)) {
+    // A route can write neither disk nor cores.
+    let edits = PerResource::from_fn(|resource| {
+        config.edits(resource) && matches!(resource, Resource::WallTime | Resource::Memory)
+    });
+    let rules = Rules { edits, ..config.rules() };
+    for update in advice.in_force(now_s) {
         let Some(is_task) = is_task(update, records)? else { continue };
-        let classes = advice.classes(update, now_s);
+        let classes = advice.classes(update, &rules, now_s);
         for (index, class) in classes.iter().enumerate() {
             let Some(update) = &class.update else { continue };
             let is_job = [vec![is_task.clone()], is_in_class(class, &classes, update, &reader)].concat().join(" && ");
             let suffix = if index == 0 { String::new() } else { format!("_{index}") };
-            for lowering in [wall_time(update, config), memory(update, config)].into_iter().flatten() {
-                let name =
-                    format!("jobsizer_{:016x}_{}{suffix}", xxh3_64(update.key().as_str().as_bytes()), lowering.label);
+            let job = job_of(class, update, &rules);
+            let pool = AssumedPool::of(update.system);
+            let plan = decide(&job, advice.lookup(&job, now_s), &pool, &rules, advice.judged_at(now_s)).plan;
+            for lowering in [wall_time(&plan, update, config), memory(&plan, &job, update)].into_iter().flatten() {
+                let label = if lowering.resource == Resource::Memory { "memory" } else { "wall" };
+                let name = format!("jobsizer_{:016x}_{label}{suffix}", xxh3_64(update.key().as_str().as_bytes()));
                 write!(names, " {name}")?;
                 write!(
                     routes,
@@ -69,42 +86,49 @@ pub fn render(advice: &KnownAdvice, config: &ApplyConfig, records: &RecordsConfi
     ))
 }
 
-fn wall_time(update: &Update, config: &ApplyConfig) -> Option<Lowering> {
-    let wall = rules::usable_wall_time(update, config).ok()??;
-    let (name, amount) = (wall_name(update.system), wall.estimated_minutes);
-    let growing = growing(amount, format_args!("{}, {}", original_name(name), config.max_wall_minutes));
+/// The job that stands for a class. A route lowers no job to more than it asks for, so where the class states no
+/// memory it may as well ask for the most.
+fn job_of(class: &JobClass, update: &Update, rules: &Rules) -> Job {
+    let mut requested = class.requested;
+    requested.memory_mb.get_or_insert(rules.most(Resource::Memory));
+    requested.cores = requested.cores.or(update.sizes.wall_time.and_then(|wall| wall.at_cores));
+    let mut job = Job::plain(update.key(), None, requested, class.typical_input_size());
+    // No agent runs beside the routes, so nothing would run the job again.
+    job.memory.overrun = Overrun::Final;
+    job
+}
+
+fn wall_time(plan: &Plan, update: &Update, config: &ApplyConfig) -> Option<Lowering> {
+    let (name, amount) = (wall_name(update.system), plan.wall?.request.first);
+    let growing = growing(amount, format_args!("{}, {}", original_name(name), config.max_wall_minutes.max(amount)));
     Some(Lowering {
-        label: "wall",
+        resource: Resource::WallTime,
+        expires_s: update.expires_at.timestamp(),
         name,
         witness: ESTIMATE,
         amount,
-        at_cores: wall.at_cores,
+        at_cores: update.sizes.wall_time?.at_cores,
         values: vec![(name, growing), (ESTIMATE, amount.to_string())],
         conditions: vec![policies_read_no_time()],
     })
 }
 
-fn memory(update: &Update, config: &ApplyConfig) -> Option<Lowering> {
-    let memory = update.sizes.memory.as_ref()?;
-    let name = memory_name(update.system);
-    let amount = rules::usable_request_mb(Resource::Memory, update, config).ok()??;
-    // No agent runs beside the routes, so nothing would rescue the job.
-    rules::may_lower_limit(Overrun::Final, config).ok()?;
-    let values = vec![(name, amount.to_string())];
+fn memory(plan: &Plan, job: &Job, update: &Update) -> Option<Lowering> {
+    let (name, amount) = (memory_name(update.system), plan.memory.as_ref()?.first_mb());
     Some(Lowering {
-        label: "memory",
+        resource: Resource::Memory,
+        expires_s: plan.expires_s(job, update),
         name,
         witness: name,
         amount,
-        at_cores: memory.at_cores,
-        values,
+        at_cores: update.sizes.memory.as_ref()?.at_cores,
+        values: vec![(name, amount.to_string())],
         conditions: vec![],
     })
 }
 
 fn route(update: &Update, is_job: &str, lowering: &Lowering, advice: &KnownAdvice) -> Result<String> {
-    let Lowering { name, witness, amount, .. } = lowering;
-    let expires_s = update.expires_at.timestamp();
+    let Lowering { name, witness, amount, expires_s, .. } = lowering;
     let mut conditions = vec![
         is_job.to_owned(),
         format!("{witness} =!= {amount} && isUndefined({USER_EDITED}) && {IS_FIRST_ATTEMPT_AT_PAYLOAD}"),
@@ -127,7 +151,7 @@ fn route(update: &Update, is_job: &str, lowering: &Lowering, advice: &KnownAdvic
         let other_entries = format!("replaceAll(\"(^| ){name}=[^ ]*\", {APPLIED} ?: \"\", \"\")");
         writeln!(edits, "  EVALSET {APPLIED} strcat({other_entries}, \" {entry}\")")?;
     }
-    if lowering.label == "memory" {
+    if lowering.resource == Resource::Memory {
         let why = "because of what earlier jobs of its task needed";
         let from = original_name(name);
         writeln!(
@@ -148,10 +172,9 @@ fn route(update: &Update, is_job: &str, lowering: &Lowering, advice: &KnownAdvic
 
 /// A route cannot follow references, so the job's policies must be made of harmless words alone.
 fn policies_read_no_time() -> String {
-    let texts = POLICIES.map(|name| format!("unparse({name})")).join(", \" \", ");
-    let harmless =
-        format!("{}|time|ifthenelse|isundefined|requestmemory|maxwalltimeminsrun|numjobstarts", LEAVES.join("|"));
-    format!("!regexp(\"(?<![a-z0-9_])(?!({harmless})(?![a-z0-9_]))[a-z_]\", strcat({texts}), \"i\")")
+    let texts: Vec<String> = policies::attributes().map(|name| format!("unparse({name})")).collect();
+    let texts = texts.join(", \" \", ");
+    format!("!regexp(\"(?<![a-z0-9_])(?!({HARMLESS_WORDS})(?![a-z0-9_]))[a-z_]\", strcat({texts}), \"i\")")
 }
 
 #[cfg(test)]
@@ -181,7 +204,8 @@ mod tests {
     fn there_is_a_route_for_each_switch_that_is_on_and_none_for_expired_or_unsound_advice() {
         let count = |text: String| text.matches("@=end").count();
         assert_eq!(count(routes(|_, _| {}, 0)), 1);
-        assert_eq!(count(routes(|_, config| config.memory = true, 0)), 2);
+        assert_eq!(count(routes(|_, config| config.memory = true, 0)), 1);
+        assert_eq!(count(routes(|_, config| (config.memory, config.lower_final_limits) = (true, true), 0)), 2);
         assert_eq!(count(routes(|_, _| {}, 4_000_000_000)), 0);
         assert_eq!(count(routes(|_, config| config.min_wall_minutes = 200, 0)), 0);
         assert_eq!(count(routes(|update, _| update.system = System::Dirac, 0)), 0);

@@ -1,36 +1,42 @@
-//! Planning, on one job at a time. `tests/system/htcondor` has what needs a schedd.
+//! The agent on a schedd in memory. `tests/system/htcondor` has what needs a real one.
 
+mod agent_loop;
+mod dry_run;
 mod limits;
+mod policies;
 mod safety;
+mod schedd;
 mod sizes;
+mod slots;
 mod undo;
 mod wmagent;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use proptest::prelude::*;
 
-use super::ad::{Ad, quote, words};
-use super::queue::{Alike, JobId};
-use super::site::Site;
-use super::sweep::{self, Scope, Sweeper};
+use self::schedd::{MemorySchedd, shown};
+use super::ad::{Ad, quote};
+use super::evaluation::{Reads, parsed, value_of};
+use super::machines::Limits;
+use super::policies::SystemExpression;
+use super::survey::SlotKind;
 use crate::apply::advice::KnownAdvice;
-use crate::apply::pool::Slot;
-use crate::apply::rescues::Rescues;
-use crate::apply::rules::{Note, is_in_canary};
-use crate::apply::settings::Mode;
+use crate::apply::scheduler::{Clock, JobId, Listing, Scheduler};
 use crate::config::Config;
 use crate::model::resource::PerResource;
 use crate::model::sample::Mark;
 use crate::model::sizes::{Cores, Requested, Sizes, Space};
 use crate::model::task::System;
 use crate::model::update::Update;
+use crate::plan::Note;
 use crate::records::Reader;
-use crate::records::sources::time_requests;
 use crate::records::syntax::classad;
 
 const QUEUED: &str = "ClusterId = 12\nProcId = 0\nJobStatus = 1\nNumJobStarts = 0";
-const PLAIN: &str = "Owner = \"t\"\nRequestCpus = 4\nRequestMemory = 8000\nMaxWallTimeMins = 1200";
+const PLAIN: &str =
+    "Owner = \"t\"\nShouldTransferFiles = \"YES\"\nRequestCpus = 4\nRequestMemory = 8000\nMaxWallTimeMins = 1200";
 const CRAB: &str =
     "CRAB_ReqName = \"t\"\nRequestCpus = 4\nRequestMemory = 8000\nMaxWallTimeMins = 1200\nMaxWallTimeMinsRun = 1200";
 const WMAGENT: &str =
@@ -39,7 +45,10 @@ const WMAGENT: &str =
     RequestCpus = WMCore_ResizeJob ? Resized : OriginalCpus\nRequestMemory = OriginalMemory + ExtraMemory * Added
     MaxWallTimeMins = WMCore_ResizeJob ? EstimatedSingleCoreMins / RequestCpus + 15 : OriginalMaxWallTimeMins";
 
-const SLOT: Slot = Slot { cores: 16, memory_mb: 64_000, disk_mb: 100_000 };
+const SLOT: &str = "PartitionableSlot = true\nTotalSlotCpus = 16\nTotalSlotMemory = 64000\nTotalSlotDisk = 102400000";
+const MEMORY_HOLD: (u32, u32, &str) = (34, 102, "");
+/// Ends the note of a job that was edited and restored.
+const GIVEN_BACK: &str = "It has since given the job its own requests back.";
 
 fn parse(lines: &str) -> Ad {
     let mut ad = Ad::default();
@@ -47,20 +56,32 @@ fn parse(lines: &str) -> Ad {
     ad
 }
 
-/// A job, with every switch on, and the advice of [`crate::testing::update`].
+/// A [`SLOT`] with `more` lines.
+fn slot(more: &str) -> SlotKind {
+    SlotKind::of(parse(&format!("{SLOT}\n{more}")), 1)
+}
+
+/// HTCondor 25 with one large slot, whose machine stops a job at any limit.
+fn schedd() -> MemorySchedd {
+    let mut schedd = MemorySchedd::default();
+    schedd.config.records.task = "{Owner}".into();
+    let apply = &mut schedd.config.apply;
+    (apply.memory, apply.write_unread_time) = (true, true);
+    schedd.site.schedd.can_install_retry = true;
+    schedd.site.survey.slots = vec![slot("")];
+    let limits = Limits { enforcement: PerResource::from_fn(|_| Some("a cgroup limit")), ..Limits::default() };
+    schedd.site.machines.answers.insert("machine".into(), limits);
+    schedd
+}
+
+/// One job and the advice of [`crate::testing::update`]. Its cores are edited too, and limits whose kill is final.
 struct Case {
     submitted: String,
-    ad: Ad,
+    job: JobId,
+    schedd: MemorySchedd,
     update: Update,
-    config: Config,
-    site: Site,
-    rescues: Rescues,
-    process: u32,
-    now_s: i64,
     /// No advice can be read.
     is_cut_off: bool,
-    /// The schedd rounds `RequestMemory` up to a multiple of this.
-    rounding_mb: u32,
     notes: Vec<Note>,
     advice: String,
 }
@@ -75,27 +96,10 @@ impl Case {
             WMAGENT => System::Wmagent,
             _ => System::Crab,
         };
-        let mut config = Config::default();
-        config.records.task = "{Owner}".into();
-        (config.apply.memory, config.apply.cores, config.apply.install_retry) = (true, true, true);
-        let mut site = Site::default();
-        site.schedd.can_install_retry = true;
-        site.pool.slots.insert(SLOT);
-        site.pool.enforces = PerResource::from_fn(|_| true);
-        Self {
-            ad: parse(&submitted),
-            submitted,
-            update,
-            config,
-            site,
-            rescues: Rescues::default(),
-            process: 0,
-            now_s: 0,
-            is_cut_off: false,
-            rounding_mb: 1,
-            notes: Vec::new(),
-            advice: String::new(),
-        }
+        let (mut schedd, job) = (schedd(), JobId { cluster: 12, process: 0 });
+        (schedd.config.apply.cores, schedd.config.apply.lower_final_limits) = (true, true);
+        schedd.set_lines(job, &submitted);
+        Self { submitted, job, schedd, update, is_cut_off: false, notes: Vec::new(), advice: String::new() }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
@@ -103,78 +107,70 @@ impl Case {
         self
     }
 
+    fn ad(&self) -> &Ad {
+        &self.schedd.jobs[&self.job]
+    }
+
+    fn replace_ad(&mut self, lines: &str) {
+        self.schedd.jobs.insert(self.job, parse(lines));
+    }
+
+    fn apply(&mut self) -> &mut crate::apply::settings::ApplyConfig {
+        &mut self.schedd.config.apply
+    }
+
     fn memory(&mut self) -> &mut Space {
         self.update.sizes.memory.as_mut().unwrap()
     }
 
-    /// Plans, and makes the edits as a schedd would. Returns how many attributes changed.
+    fn set_time_s(&mut self, now_s: i64) {
+        self.schedd.clock.0.set(Duration::from_secs(now_s as u64));
+    }
+
+    /// Plans, and makes the edit. Returns how many attributes changed.
     fn sweep(&mut self) -> usize {
-        let reader = Reader::new(&self.config.records, None).unwrap();
-        let json = reader.parse_classad(self.submitted.as_bytes(), |record| reader.project(record)).unwrap();
         let mut advice = KnownAdvice::default();
         if !self.is_cut_off {
             advice.is_complete = true;
             advice.insert(self.update.clone());
         }
-        let times = &time_requests::table(&self.config.records.time_requests).unwrap();
-        let (config, site, reader, advice) = (&self.config.apply, &self.site, &reader, &advice);
-        let fetched = &sweep::attributes(reader, times, config, advice);
-        let (mode, scope, now_s) = (Mode::Edit, Scope::Reconcile, self.now_s);
-        let queue = [Alike { json, ad: self.ad.clone(), jobs: vec![JobId { cluster: 12, process: self.process }] }];
-        let sweeper = Sweeper { config, mode, scope, reader, times, advice, site, fetched, now_s };
-        let findings = sweeper.plan(&queue, &mut self.rescues);
-
+        let findings = self.schedd.list(Listing::Whole, &advice, self.schedd.clock.now_s()).unwrap();
         self.notes = findings.tasks.values().flat_map(|task| task.notes.keys().copied()).collect();
         let Some(edit) = findings.edits.into_keys().next() else {
             self.advice.clear();
             return 0;
         };
-        edit.changes.iter().for_each(|change| self.set(&change.name, change.to.clone()));
+        edit.changes.iter().for_each(|change| self.schedd.set(self.job, &change.name, change.to.clone()));
         if edit.release.is_some() {
-            self.release();
+            self.schedd.release_job(self.job);
         }
         self.advice = edit.advice;
         edit.changes.len()
     }
 
-    /// Rounds as a schedd would.
-    fn set(&mut self, name: &str, text: Option<String>) {
-        self.ad.set(name, text.clone());
-        if let Some(mb) = self.ad.amount(name).filter(|_| name == "RequestMemory" && self.rounding_mb > 1) {
-            self.ad.set(name, Some(mb.next_multiple_of(self.rounding_mb).to_string()));
-            self.ad.set("RequestMemory_RAW", text.filter(|_| mb % self.rounding_mb != 0));
-        }
+    fn setting(self, lines: &str) -> Self {
+        self.with(|case| case.schedd.set_lines(case.job, lines))
     }
 
-    fn setting(mut self, lines: &str) -> Self {
-        lines.lines().filter_map(classad::assignment).for_each(|(name, text)| self.set(name, Some(text.into())));
+    /// After a start that ended in an eviction.
+    fn evicted(mut self) -> Self {
+        self.schedd.start(self.job);
+        self.schedd.evict(self.job);
         self
     }
 
-    fn started(self) -> Self {
-        let num_starts = self.ad.amount("NumJobStarts").unwrap_or(0) + 1;
-        self.setting(&format!("NumJobStarts = {num_starts}"))
+    /// After a start that was stopped with this code, subcode and reason.
+    fn held(mut self, (code, subcode, reason): (u32, u32, &str)) -> Self {
+        self.schedd.start(self.job);
+        self.schedd.hold(self.job, code, subcode);
+        if self.ad().status() == 5 { self.setting(&format!("HoldReason = {}", quote(reason))) } else { self }
     }
 
-    /// After one more start, with this code, subcode and reason.
-    fn held(self, (code, subcode, reason): (u32, u32, &str)) -> Self {
-        let (num_holds, reason) = (self.ad.amount("NumHolds").unwrap_or(0) + 1, quote(reason));
-        self.started().setting(&format!(
-            "JobStatus = 5\nNumHolds = {num_holds}\nHoldReasonCode = {code}\nHoldReasonSubCode = {subcode}\nHoldReason = {reason}"
-        ))
-    }
-
-    fn release(&mut self) {
-        self.ad.set("JobStatus", Some("1".into()));
-        for name in ["HoldReasonCode", "HoldReasonSubCode", "HoldReason"] {
-            self.ad.set(&format!("Last{name}"), self.ad.get(name).map(str::to_owned));
-            self.ad.set(name, None);
-        }
-    }
-
-    /// Another job of the same task, under the same agent.
+    /// Another job of the same task in its place, under the same agent.
     fn next_job(mut self, process: u32) -> Self {
-        (self.ad, self.process) = (parse(&self.submitted), process);
+        self.schedd.jobs.clear();
+        self.job.process = process;
+        self.schedd.set_lines(self.job, &self.submitted);
         self
     }
 
@@ -186,15 +182,30 @@ impl Case {
         self.with(|case| case.update.sizes = Default::default()).swept()
     }
 
-    fn show<const N: usize>(&self, names: [&str; N]) -> [&str; N] {
-        names.map(|name| self.ad.get(name).unwrap_or("undefined"))
+    /// The values of expressions.
+    fn show<const N: usize>(&self, expressions: [&str; N]) -> [String; N] {
+        expressions.map(|expression| shown(&value_of(&parsed(expression), self.ad(), 0)))
+    }
+
+    fn text<const N: usize>(&self, names: [&str; N]) -> [&str; N] {
+        names.map(|name| self.ad().get(name).unwrap_or("undefined"))
     }
 
     fn advice(&self) -> &str {
         &self.advice
     }
 
+    /// What the sweep gave the job, and why not more.
+    fn outcome(&self) -> (&str, &[Note]) {
+        (&self.advice, &self.notes)
+    }
+
+    /// But for a note that says what was done and undone.
     fn is_as_submitted(&self) -> bool {
-        self.ad == parse(&self.submitted)
+        let mut ad = self.ad().clone();
+        if ad.string("JobSizerNote").is_some_and(|note| note.ends_with(GIVEN_BACK)) {
+            ad.set("JobSizerNote", None);
+        }
+        ad == parse(&self.submitted)
     }
 }

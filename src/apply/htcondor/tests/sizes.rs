@@ -6,7 +6,8 @@ use crate::model::segment::{InputRange, Segment};
 
 #[test]
 fn only_wall_time_is_edited_by_default() {
-    let case = Case::new(WMAGENT, "").with(|case| case.config.apply = Default::default()).swept();
+    let case = Case::new(WMAGENT, "Requirements = MaxWallTimeMins < 2000");
+    let case = case.with(|case| *case.apply() = Default::default()).swept();
     assert_eq!(case.advice(), "135 min");
     assert_eq!(case.show(["OriginalMemory", "MaxCores"]), ["8000", "4"]);
 }
@@ -47,7 +48,7 @@ fn a_pin_without_records_is_taken_as_it_is() {
         case.update.sizes.wall_time.as_mut().unwrap().at_cores = None;
         *case.memory() = Space { request_mb: Some(3000), ..Space::default() };
     };
-    assert_eq!(Case::new(PLAIN, "RequestCpus = 2").with(pin).swept().advice(), "135 min, 3000 MB");
+    assert_eq!(Case::new(PLAIN, "RequestCpus = 2").with(pin).swept().advice(), "135 min, 3000 MB at first");
 }
 
 #[test]
@@ -57,17 +58,18 @@ fn time_that_a_policy_may_read_is_left_alone() {
         "MaxWallTimeMinsRun = MaxWallTimeMins",
         "AllowedExecuteDuration = EstimatedWallTimeMins * 60",
         "PeriodicHold = eval(\"MaxWallTimeMins\") < 1",
-        "PeriodicHold = NotFetched",
+        "PeriodicHold = eval(strcat(\"Max\", Owner)) < 1",
     ];
     for policy in policies {
         let case = Case::new(CRAB, policy).swept();
-        assert_eq!((case.advice(), &case.notes[..]), ("4250 MB", &[Note::ReadByPolicy][..]), "{policy}");
+        assert_eq!(case.outcome(), ("4250 MB", &[Note::ReadByPolicy][..]), "{policy}");
     }
 }
 
 #[test]
-fn a_users_own_expressions_are_left_alone() {
-    let case = Case::new(PLAIN, "RequestMemory = NumHolds > 0 ? 9000 : 8000\nMaxWallTimeMins = 60 * Hours").swept();
+fn an_expression_whose_value_is_unknown_is_left_alone() {
+    let case =
+        Case::new(PLAIN, "RequestMemory = TARGET.Memory > 9000 ? 9000 : 8000\nMaxWallTimeMins = 60 * Hours").swept();
     assert!(case.is_as_submitted() && case.notes == [Note::Expression]);
 }
 
@@ -95,10 +97,17 @@ fn advice_outside_the_bounds_is_not_applied() {
 #[test]
 fn the_ladder_is_used_only_where_a_kill_is_retried() {
     let (single, ladder) = ("135 min, 4250 MB", "135 min, ladder 3950 4250 8000 MB");
+    let first_rung = "135 min, 3950 MB at first";
     assert_eq!(Case::new(PLAIN, "").swept().advice(), ladder);
-    assert_eq!(Case::new(PLAIN, "").with(|case| case.config.apply.install_retry = false).swept().advice(), single);
-    assert_eq!(Case::new(PLAIN, "").with(|case| case.site.schedd.can_install_retry = false).swept().advice(), single);
-    assert_eq!(Case::new(PLAIN, "").with(|case| case.memory().ladder_mb.clear()).swept().advice(), single);
+    assert_eq!(Case::new(PLAIN, "").with(|case| case.apply().install_retry = false).swept().advice(), first_rung);
+    assert_eq!(
+        Case::new(PLAIN, "").with(|case| case.schedd.site.schedd.can_install_retry = false).swept().advice(),
+        first_rung
+    );
+    assert_eq!(
+        Case::new(PLAIN, "").with(|case| case.memory().ladder_mb.clear()).swept().advice(),
+        "135 min, 4250 MB at first"
+    );
     assert_eq!(Case::new(PLAIN, "PeriodicRemove = MemoryUsage > RequestMemory").swept().advice(), single);
     assert_eq!(Case::new(PLAIN, "PeriodicRemove = NumJobStarts > 1").swept().advice(), "135 min");
     assert_eq!(Case::new(CRAB, "").swept().advice(), single);
@@ -115,7 +124,7 @@ fn a_ladder_reaches_as_high_as_the_jobs_own_retry_did() {
     for form in forms {
         let case =
             Case::new(PLAIN, &format!("TransformOnEvict = \"RequestMemory\"\nTransformBody_RequestMemory = {form}"));
-        let case = case.with(|case| case.config.apply.install_retry = false).swept();
+        let case = case.with(|case| case.apply().install_retry = false).swept();
         assert_eq!(case.advice(), "135 min, ladder 3950 4250 8000 16000 MB", "{form}");
     }
 }
@@ -124,7 +133,7 @@ fn a_ladder_reaches_as_high_as_the_jobs_own_retry_did() {
 fn a_family_gives_its_ladder_and_nothing_else() {
     let of_family = |job, name: &str| {
         let mut case = Case::new(job, "Release = \"v1\"");
-        (case.config.records.family, case.update.system, case.update.task) =
+        (case.schedd.config.records.family, case.update.system, case.update.task) =
             ("{Release}".into(), System::Family, name.into());
         case.swept()
     };
@@ -155,7 +164,7 @@ fn a_job_gets_the_segment_of_its_request_and_its_input_and_is_told_so() {
         jobs.map(|more| sized(more).show(["RequestMemory"])[0].to_owned()),
         ["500", "3950", "3950", "12000", "20000"]
     );
-    assert!(sized(jobs[0]).show(["JobSizerNote"])[0].ends_with("with a like request and input needed.\""));
+    assert!(sized(jobs[0]).show(["JobSizerNote"])[0].ends_with("with a like request and input needed."));
 }
 
 #[test]
@@ -163,7 +172,7 @@ fn a_new_run_borrows_from_its_near_kin_but_no_time_limit() {
     let mut case = Case::new(PLAIN, "Owner = \"ann/flow.dag+18/job\"\nMaxRuntime = 86400");
     let near_kin = kin_of(&"htcondor/ann/flow.dag+18/job".parse().unwrap()).remove(0);
     (case.update.system, case.update.task) = (System::Family, near_kin.task().into());
-    case.config.apply.time_limits = vec!["MaxRuntime".into()];
+    case.apply().time_limits = vec!["MaxRuntime".into()];
     let case = case.swept();
     assert_eq!(case.advice(), "135 min, ladder 3950 4250 8000 MB");
     assert!(case.show(["JobSizerNote"])[0].contains("similar tasks"));
@@ -173,7 +182,45 @@ fn a_new_run_borrows_from_its_near_kin_but_no_time_limit() {
 fn a_plain_job_is_resized_only_by_consent_and_never_slowed_under_a_policy() {
     let advice =
         |more: &str| Case::new(PLAIN, &format!("JobSizerResizable = true\n{more}")).swept().advice().to_owned();
-    assert_eq!(advice(""), "270 min, 4250 MB, 2 to 6 cores");
-    assert_eq!(advice("AllowedExecuteDuration = 9000"), "135 min, 4250 MB, 4 to 6 cores");
+    assert_eq!(advice(""), "270 min, 4250 MB at first, 2 to 6 cores");
+    assert_eq!(advice("AllowedExecuteDuration = 9000"), "135 min, 4250 MB at first, 4 to 6 cores");
     assert_eq!(advice("PeriodicRemove = MemoryUsage > RequestMemory"), "135 min, 4250 MB");
+}
+
+#[test]
+fn a_job_with_a_shorter_limit_than_its_time_for_matching_is_lowered() {
+    let case = Case::new(CRAB, "MaxWallTimeMins = 1250\nMaxWallTimeMinsRun = 1000");
+    assert_eq!(case.with(|case| case.update.requested.wall_minutes = Some(1000)).swept().advice(), "135 min, 4250 MB");
+}
+
+#[test]
+fn a_guessed_slope_raises_nothing() {
+    let on_eight_cores = |is_measured| {
+        let mut case = Case::new(PLAIN, "RequestCpus = 8\nRequestMemory = 1024");
+        case.update.requested.memory_mb = Some(1024);
+        *case.memory() = Space { request_mb: Some(50), ladder_mb: vec![50, 1024], ..case.memory().clone() };
+        (case.memory().at_cores, case.memory().per_core_measured) = (Some(1), is_measured);
+        case.swept().show(["RequestMemory"])
+    };
+    // 50 MB on one core, and 500 for each of seven more.
+    assert_eq!([on_eight_cores(false), on_eight_cores(true)], [["1024"], ["3550"]]);
+}
+
+#[test]
+fn a_request_that_is_an_expression_is_lowered_and_comes_back_no_lower_than_it_was() {
+    let case = Case::new(PLAIN, "RequestMemory = isUndefined(MemoryUsage) ? 8000 : 2 * MemoryUsage").swept();
+    assert_eq!(case.advice(), "135 min, ladder 3950 4250 8000 MB");
+    let case = case.evicted().setting("MemoryUsage = 100");
+    assert_eq!(case.show(["RequestMemory"]), ["8000"]);
+    let case = case.withdrawn();
+    assert_eq!(case.show(["RequestMemory"]), ["8000"]);
+    assert_eq!(case.setting("MemoryUsage = 5000").show(["RequestMemory"]), ["10000"]);
+}
+
+#[test]
+fn only_batch_jobs_of_known_kinds_are_edited() {
+    for more in ["InteractiveJob = true", "JobUniverse = 9", "JobUniverse = 11"] {
+        let case = Case::new(PLAIN, more).swept();
+        assert!(case.is_as_submitted() && case.notes == [Note::UnknownKind], "{more}");
+    }
 }

@@ -1,11 +1,13 @@
 //! One job, as its events so far describe it.
 
 use super::Event;
+use crate::model::amounts::{Amounts, GpuAmounts, ReadingKind, ReadingKinds};
 use crate::model::sample::Outcome;
 use crate::records::sources::converted::ConvertedJob;
 use crate::records::sources::ending::Ending;
+use crate::records::sources::htcondor_slots::{judge_memory, was_killed_at_slot};
 use crate::records::sources::stop_cause::StopCause;
-use crate::records::syntax::event_log::{self as syntax, Amounts};
+use crate::records::syntax::event_log::{self as syntax, TableRow};
 
 // The numbers of the events.
 pub const SUBMITTED: u16 = 0;
@@ -19,14 +21,18 @@ const HELD: u16 = 12;
 const RELEASED: u16 = 13;
 const RECONNECT_FAILED: u16 = 24;
 
-/// A job that was stopped this near the size of its slot had the use of all of it.
-const FULL_SLOT: f64 = 0.9;
+/// What a job's first event says.
+#[derive(Clone, Default)]
+pub struct Submission {
+    pub node: Option<String>,
+    schedd: Option<String>,
+    time_s: Option<f64>,
+}
 
 #[derive(Default)]
 pub struct Job {
     pub line: u64,
-    pub node: Option<String>,
-    schedd: Option<String>,
+    pub submission: Submission,
     /// The last one.
     run: Option<Run>,
     is_held: bool,
@@ -45,10 +51,16 @@ struct Run {
     /// `None` while it runs.
     ending: Option<Ending>,
     cpu_s: Option<f64>,
+    /// Of the hold or the eviction that ended it.
+    stop_code: Option<i64>,
     sampled_mb: Option<f64>,
-    cores: Amounts,
-    memory_mb: Amounts,
-    disk_kib: Amounts,
+    image_mb: Option<f64>,
+    /// Its end says that no file went either way.
+    has_no_sandbox: bool,
+    cores: TableRow,
+    memory_mb: TableRow,
+    disk_kib: TableRow,
+    gpus: Option<Box<GpuAmounts<Option<f64>>>>,
 }
 
 /// The events that tell something about a job's use of resources.
@@ -58,8 +70,16 @@ pub fn is_read(code: u16) -> bool {
 }
 
 impl Job {
-    pub fn first_seen_at(line: u64) -> Self {
-        Self { line, ..Self::default() }
+    pub fn first_seen_at(line: u64, submission: Submission) -> Self {
+        Self { line, submission, ..Self::default() }
+    }
+
+    pub fn was_submitted_before(&self, time_s: f64) -> bool {
+        self.submission.time_s.is_some_and(|submit_s| submit_s < time_s)
+    }
+
+    pub fn has_ended_a_run(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.ending.is_some())
     }
 
     pub fn take_in(&mut self, event: &Event) {
@@ -75,8 +95,9 @@ impl Job {
     fn read_submission(&mut self, event: &Event) {
         // `<10.0.8.10:9618?addrs=...&alias=ap.example.org&noUDP>`
         let after = |mark: &str| event.lines.first()?.split_once(mark)?.1.split(['&', ':', '>', '?']).next();
-        self.schedd = after("alias=").or(after("<")).map(str::to_owned);
-        self.node = event.find(|line| {
+        self.submission.time_s = Some(event.time_s);
+        self.submission.schedd = after("alias=").or(after("<")).map(str::to_owned);
+        self.submission.node = event.find(|line| {
             let in_ad = || line.split_once("DAGNodeName = \"")?.1.split('"').next();
             line.split_once("DAG Node:").map(|(_, node)| node.trim()).or_else(in_ad).map(str::to_owned)
         });
@@ -95,9 +116,9 @@ impl Job {
             self.num_lost_attempts = self.num_lost_attempts.saturating_add(is_lost.into());
         }
         // Newer releases describe the slot.
-        let slot = |name: &str| Amounts {
+        let slot = |name: &str| TableRow {
             allocated: event.find(|line| line.trim().strip_prefix(name)?.strip_prefix(" = ")?.parse().ok()),
-            ..Amounts::default()
+            ..TableRow::default()
         };
         let (cores, memory_mb, disk_kib) = (slot("Cpus"), slot("Memory"), slot("Disk"));
         self.run = Some(Run { start_s: Some(event.time_s), cores, memory_mb, disk_kib, ..Run::default() });
@@ -109,6 +130,8 @@ impl Job {
         let mb = figure("ResidentSetSize").map(|kib| kib / 1024.0).or(figure("MemoryUsage"));
         if let Some(run) = &mut self.run {
             run.sampled_mb = larger(run.sampled_mb, mb);
+            let image_kib = event.find(|line| syntax::number_after(line, "Image size of job updated: "));
+            run.image_mb = larger(run.image_mb, image_kib.map(|kib| kib as f64 / 1024.0));
         }
     }
 
@@ -126,6 +149,7 @@ impl Job {
             run.end_s = Some(event.time_s);
         } else if matches!(run.ending, None | Some(Ending::Failed)) {
             run.ending = Some(kill_named_in(event).unwrap_or(Ending::Failed));
+            run.stop_code = event.find(|line| syntax::number_after(line, "Code "));
             run.end_s.get_or_insert(event.time_s);
         }
         run.read_usage(event);
@@ -135,7 +159,7 @@ impl Job {
 
     /// `seen_s` is the time of the log's last event, if the job is still in the queue then.
     pub fn convert(&self, seen_s: Option<f64>) -> ConvertedJob {
-        let job = ConvertedJob { cluster: self.schedd.clone(), ..ConvertedJob::default() };
+        let job = ConvertedJob { cluster: self.submission.schedd.clone(), ..ConvertedJob::default() };
         let Some(run) = &self.run else {
             return ConvertedJob {
                 ending: if seen_s.is_some() { Ending::Waiting } else { Ending::NeverStarted },
@@ -144,6 +168,13 @@ impl Job {
         };
         let is_idle_again = seen_s.is_some() && !self.is_held && run.ending == Some(Ending::Failed);
         let end_s = run.end_s.or(seen_s);
+        let (mut amounts, mut readings) = (self.amounts(run, end_s), ReadingKinds::default());
+        if run.ending.is_some() {
+            readings.memory = judge_memory(&mut amounts, run.image_mb);
+        }
+        if run.has_no_sandbox {
+            readings.disk = ReadingKind::NotMeasured;
+        }
         ConvertedJob {
             ending: if is_idle_again { Ending::Waiting } else { run.ending.unwrap_or(Ending::Running) },
             is_held: seen_s.is_some(),
@@ -151,30 +182,38 @@ impl Job {
             is_retry: self.lost_at_mb.is_some_and(|lost_at_mb| Some(lost_at_mb) < self.first_memory_mb),
             start_s: run.start_s,
             end_s,
-            wall_s: end_s.zip(run.start_s).map(|(end_s, start_s)| end_s - start_s),
-            cpu_s: run.cpu_s,
-            cores: run.cores.request.or(run.cores.allocated),
-            used_mb: run.used_mb(),
-            granted_mb: run.granted_mb(),
-            requested_mb: self.first_memory_mb,
+            submit_s: self.submission.time_s,
+            amounts,
+            readings,
             num_lost_attempts: self.num_lost_attempts,
-            lost_at_mb: self.lost_at_mb,
-            disk_used_mb: run.disk_kib.usage.filter(|kib| *kib > 0.0).map(|kib| kib / 1024.0),
-            disk_granted_mb: run.disk_granted_mb(),
-            // By default the request is an expression of the usage.
-            disk_requested_mb: self
-                .first_disk_kib
-                .filter(|kib| Some(*kib) > run.disk_kib.usage)
-                .map(|kib| kib / 1024.0),
-            disk_lost_at_mb: self.disk_lost_at_mb,
             ..job
         }
+    }
+
+    fn amounts(&self, run: &Run, end_s: Option<f64>) -> Amounts<Option<f64>> {
+        let positive = |amount: Option<f64>| amount.filter(|amount| *amount > 0.0);
+        let in_mb = |kib: Option<f64>| positive(kib).map(|kib| kib / 1024.0);
+        let mut amounts = Amounts::default();
+        let Amounts { time, cores, memory, disk, .. } = &mut amounts;
+        time.used_s = end_s.zip(run.start_s).map(|(end_s, start_s)| end_s - start_s);
+        (cores.cpu_s, cores.granted) = (run.cpu_s, run.cores.request.or(run.cores.allocated));
+        cores.provisioned = positive(run.cores.allocated);
+        (memory.used, memory.requested, memory.lost_at) = (run.used_mb(), self.first_memory_mb, self.lost_at_mb);
+        (memory.granted, memory.provisioned) = (run.granted_mb(), positive(run.memory_mb.allocated));
+        (disk.used, disk.lost_at) = (in_mb(run.disk_kib.usage), self.disk_lost_at_mb);
+        (disk.granted, disk.provisioned) = (run.disk_granted_mb(), in_mb(run.disk_kib.allocated));
+        // By default the request is an expression of the usage.
+        disk.requested = in_mb(self.first_disk_kib.filter(|kib| Some(*kib) > run.disk_kib.usage));
+        amounts.gpus = run.gpus.as_deref().copied().unwrap_or_default();
+        amounts
     }
 }
 
 impl Run {
     fn read_usage(&mut self, event: &Event) {
         self.cpu_s = event.find(|line| syntax::cpu_s(syntax::labelled(line, "Run Remote Usage")?)).or(self.cpu_s);
+        let num_bytes = |label| event.find(|line| syntax::labelled(line, label)?.parse::<f64>().ok());
+        self.has_no_sandbox |= ["Run Bytes Sent By Job", "Run Bytes Received By Job"].map(num_bytes) == [Some(0.0); 2];
         let Some(has_allocated) =
             event.find(|line| line.contains("Partitionable Resources").then(|| line.contains("Allocated")))
         else {
@@ -185,6 +224,7 @@ impl Run {
         {
             *amounts = event.find(|line| syntax::amounts(line, name, has_allocated)).unwrap_or(*amounts);
         }
+        self.gpus = super::gpus::amounts(event, has_allocated).map(Box::new).or(self.gpus.take());
     }
 
     fn used_mb(&self) -> Option<f64> {
@@ -192,18 +232,19 @@ impl Run {
     }
 
     fn granted_mb(&self) -> Option<f64> {
-        granted(self.memory_mb, self.used_mb(), self.ending == Some(Ending::MemoryKilled))
+        granted(self.memory_mb, self.used_mb(), self.ending == Some(Ending::MemoryKilled), self.stop_code)
     }
 
     fn disk_granted_mb(&self) -> Option<f64> {
-        granted(self.disk_kib, self.disk_kib.usage, self.ending == Some(Ending::DiskKilled)).map(|kib| kib / 1024.0)
+        granted(self.disk_kib, self.disk_kib.usage, self.ending == Some(Ending::DiskKilled), self.stop_code)
+            .map(|kib| kib / 1024.0)
     }
 }
 
-/// A slot may be far larger than the request, with a policy that keeps the job to the latter.
-fn granted(amounts: Amounts, peak: Option<f64>, was_killed: bool) -> Option<f64> {
-    let filled_slot = amounts.allocated.filter(|slot| was_killed && peak >= Some(FULL_SLOT * slot));
-    filled_slot.or(amounts.request).or(amounts.allocated).filter(|amount| *amount > 0.0)
+fn granted(row: TableRow, peak: Option<f64>, was_killed: bool, stop_code: Option<i64>) -> Option<f64> {
+    let filled_slot =
+        row.allocated.filter(|slot| was_killed && was_killed_at_slot(stop_code, row.request, *slot, peak));
+    filled_slot.or(row.request).or(row.allocated).filter(|amount| *amount > 0.0)
 }
 
 fn kill_named_in(event: &Event) -> Option<Ending> {

@@ -1,14 +1,16 @@
 //! HTCondor's job event log, DAGMan's node log included: the events of each job become one job.
 
+mod gpus;
 mod job;
 mod naming;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 
 use chrono::{DateTime, Datelike};
+use foldhash::HashMap;
 
-use self::job::Job;
+use self::job::{Job, Submission};
 use super::converted::ConvertedJob;
 use super::ending::Ending;
 use crate::records::reason::{Fault, Rejection};
@@ -17,6 +19,8 @@ use crate::records::syntax::event_log::{self as syntax, Heading};
 
 /// A clock in another zone is at most this far ahead.
 const MAX_AHEAD_S: f64 = 86_400.0;
+/// An event is repeated soon, if at all.
+const MAX_ENDED_JOBS: usize = 100_000;
 
 struct Event<'a> {
     code: u16,
@@ -45,12 +49,17 @@ pub struct EventLog {
     last_event_s: Option<f64>,
     /// By cluster and process.
     queued: BTreeMap<(u64, u64), Job>,
+    /// The jobs that ended last. After a crash, HTCondor may write a job's end again, or run the job again.
+    ended: HashMap<(u64, u64), Submission>,
+    /// Their ids, the oldest first.
+    ended_ids: VecDeque<(u64, u64)>,
 }
 
 impl EventLog {
     pub fn new(path: &Path, written_s: f64) -> Self {
         let (name, is_of_manager) = (naming::of_log(path), naming::is_of_manager(path));
-        Self { name, is_of_manager, written_s, last_event_s: None, queued: BTreeMap::new() }
+        let (queued, ended, ended_ids) = Default::default();
+        Self { name, is_of_manager, written_s, last_event_s: None, queued, ended, ended_ids }
     }
 
     /// Takes the lines of one event, and returns the job if it has left the queue with it.
@@ -68,14 +77,35 @@ impl EventLog {
         let id = (heading.cluster, heading.process);
         let is_last = matches!(heading.code, job::TERMINATED | job::ABORTED);
         // A job that was left in the queue is removed after it has ended, and an update of its size may come late.
-        let can_be_first = matches!(heading.code, job::SUBMITTED | job::EXECUTING | job::TERMINATED);
+        let can_be_first = match heading.code {
+            job::TERMINATED => !self.ended.contains_key(&id),
+            code => matches!(code, job::SUBMITTED | job::EXECUTING),
+        };
         if !can_be_first && !self.queued.contains_key(&id) {
             return Ok(None);
         }
-        let job = self.queued.entry(id).or_insert_with(|| Job::first_seen_at(line));
+        // The id has come round again, and the log never showed the end of the job that had it.
+        let is_replaced = |job: &Job| heading.code == job::SUBMITTED && job.was_submitted_before(time_s);
+        let replaced = if self.queued.get(&id).is_some_and(is_replaced) { self.queued.remove(&id) } else { None };
+        let submission = || self.ended.get(&id).cloned().unwrap_or_default();
+        let job = self.queued.entry(id).or_insert_with(|| Job::first_seen_at(line, submission()));
         job.take_in(&Event { code: heading.code, time_s, lines });
         let ended = if is_last { self.queued.remove(&id) } else { None };
-        Ok(ended.map(|job| self.found(id, &job, None)))
+        if let Some(job) = &ended {
+            self.remember(id, job.submission.clone());
+        }
+        Ok(ended.or(replaced.filter(Job::has_ended_a_run)).map(|job| self.found(id, &job, None)))
+    }
+
+    fn remember(&mut self, id: (u64, u64), submission: Submission) {
+        if self.ended.insert(id, submission).is_none() {
+            self.ended_ids.push_back(id);
+        }
+        if self.ended_ids.len() > MAX_ENDED_JOBS
+            && let Some(oldest) = self.ended_ids.pop_front()
+        {
+            self.ended.remove(&oldest);
+        }
     }
 
     /// After the last event: one of the jobs that are still in the queue.
@@ -87,7 +117,8 @@ impl EventLog {
     fn found(&self, (cluster, process): (u64, u64), job: &Job, seen_s: Option<f64>) -> Found {
         let mut converted = job.convert(seen_s);
         converted.job_id = format!("{}#{cluster}.{process}", converted.cluster.as_deref().unwrap_or("-"));
-        converted.task = job.node.as_ref().map_or(self.name.clone(), |node| naming::of_node(&self.name, node));
+        converted.task =
+            job.submission.node.as_ref().map_or(self.name.clone(), |node| naming::of_node(&self.name, node));
         if self.is_of_manager {
             converted.ending = Ending::NotPayload;
         }

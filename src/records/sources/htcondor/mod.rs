@@ -1,11 +1,14 @@
 //! HTCondor job ads: plain, WMAgent's and CRAB's; raw, through condor_adstash or the CMS spider.
 
 mod attempts;
+mod expressions;
+mod kind;
 mod outcome;
 mod requests;
 #[cfg(test)]
 mod tests;
 pub mod times;
+mod trial;
 mod usage;
 
 use std::borrow::Cow;
@@ -41,6 +44,26 @@ const SUSPENDED: u8 = 7;
 /// The queued jobs that are evidence: those that run, and those that are held after a run.
 pub const SNAPSHOT_CONSTRAINT: &str = "JobStatus == 2 || (JobStatus == 5 && NumJobStarts > 0)";
 
+/// What [`draft_of_requests`], [`cms_task`] and [`is_payload`] need of a queued job, beside the sites' time requests.
+#[rustfmt::skip]
+pub const QUEUED_ATTRIBUTES: &[Attr] = &[
+    // Which job, and of which task
+    ClusterId, ProcId, JobStatus, WMAgent_SubTaskName, CRAB_ReqName, CRAB_Workflow, CRAB_Id,
+    // What it asks for
+    RequestCpus, RequestMemory, RequestMemory_RAW, RequestDisk, RequestDisk_RAW, RequestGPUs, GPUsMinMemory,
+    MaxWallTimeMins, MaxWallTimeMinsRun, OriginalCpus, OriginalMemory, OriginalMaxWallTimeMins, TransferInputSizeMB,
+    // What the agent has done to it
+    JobSizerOriginalRequestCpus, JobSizerOriginalRequestMemory, JobSizerOriginalRequestDisk,
+    JobSizerOriginalMaxWallTimeMins, JobSizerOriginalOriginalMemory, JobSizerOriginalOriginalMaxWallTimeMins,
+    JobSizerApplied,
+    JobSizerOriginalTransformOnEvict, JobSizerOriginalJobMaxRetries, JobSizerRescuedMemory, JobSizerRescuedDisk, JobSizerRescuedTime,
+    // Its kind
+    JobUniverse, InteractiveJob, JobSizerOptOut, ShouldTransferFiles, JobMaxRetries, JobSizerRerunnable,
+    // Whether it is a retry
+    CRAB_Retry, CMS_JobRetryCount, NumJobStarts, TransformOnEvict, RetryRequestMemoryIndex, LastHoldReasonCode,
+    LastHoldReasonSubCode, LastHoldReason,
+];
+
 /// The task of a CMS job. `None` for a plain one, whose task is a template.
 pub fn cms_task(ad: &Record) -> Option<(System, String)> {
     let named = |system, attr| ad.text(attr).filter(|name| name != "UNKNOWN").map(|name| (system, name.into_owned()));
@@ -69,24 +92,27 @@ pub fn draft<'a>(
     let mut draft = Draft::default();
     set_identity(&mut draft, ad);
     usage::set_cpu_and_disk(&mut draft, ad);
+    usage::set_gpus(&mut draft, ad);
     usage::set_memory(&mut draft, ad, source, system);
     requests::set_cores(&mut draft, ad, source);
-    outcome::set(&mut draft, ad, source, system)?;
+    let stop_code = outcome::set(&mut draft, ad, source, system)?;
     times::set_run(&mut draft, ad)?;
     times::set_request(&mut draft, ad, system, time_requests);
-    requests::set_memory(&mut draft, ad);
-    requests::set_disk(&mut draft, ad);
+    requests::set_memory(&mut draft, ad, stop_code);
+    requests::set_disk(&mut draft, ad, stop_code);
+    requests::set_gpus(&mut draft, ad);
     usage::mark_rounded_kill(&mut draft, ad, system);
+    usage::judge_readings(&mut draft, ad, system);
     attempts::set(&mut draft, ad);
 
-    let slot_hs06 = || Some(ad.nonzero(MachineAttrMJF_JOB_HS06_JOB0)? / draft.cores?);
+    let slot_hs06 = || Some(ad.nonzero(MachineAttrMJF_JOB_HS06_JOB0)? / draft.amounts.cores.granted?);
     draft.hs06 = (ad.nonzero(BenchmarkJobHS06).or_else(|| slot_hs06().filter(|score| score.is_finite())))
         .or_else(|| first(ad, &[BenchmarkJobDB12, MachineAttrDIRACBenchmark0]));
     let sites = [MATCH_EXP_JOB_GLIDEIN_CMSSite, MATCH_GLIDEIN_CMSSite, Site, MATCH_GLIDEIN_Site];
     draft.site = sites.iter().find_map(|attr| ad.text(*attr).filter(|site| site != "Unknown"));
     draft.input_size = ad.number(TransferInputSizeMB);
-    draft.mark_if(Mark::AutoSplit, ad.mentions(CRAB_SplitAlgo, "automatic"));
-    draft.mark_if(Mark::OptedOut, ad.truth(JobSizerOptOut) == Ok(Some(true)));
+    draft.mark_if(Mark::AutoSplit, ad.is_any(CRAB_SplitAlgo, &["Automatic"]));
+    kind::set(&mut draft, ad, system);
     Ok(draft)
 }
 
@@ -101,9 +127,11 @@ pub fn draft_of_requests<'a>(
     set_identity(&mut draft, ad);
     requests::set_cores(&mut draft, ad, source);
     times::set_request(&mut draft, ad, system, time_requests);
-    requests::set_memory(&mut draft, ad);
-    requests::set_disk(&mut draft, ad);
-    draft.mark_if(Mark::OptedOut, ad.truth(JobSizerOptOut) == Ok(Some(true)));
+    requests::set_memory(&mut draft, ad, None);
+    requests::set_disk(&mut draft, ad, None);
+    requests::set_gpus(&mut draft, ad);
+    kind::set(&mut draft, ad, system);
+    draft.mark_if(Mark::Retry, is_retry(ad));
     draft
 }
 
@@ -122,6 +150,7 @@ fn set_identity<'a>(draft: &mut Draft<'a>, ad: &Record<'a>) {
     };
     draft.job_id = global_id.or_else(|| Some(format!("{}#{}", local_id()?, ad.finite(QDate).unwrap_or(0.0)).into()));
 
+    draft.submit_s = times::time(ad, QDate);
     draft.owner = ad.text(Owner);
     // `AccountingGroup` is `group.user`.
     let without_user =
@@ -150,6 +179,12 @@ fn first(ad: &Record, attrs: &[Attr]) -> Option<f64> {
 /// Whatever the agent has edited is read from the saved original alone, or advice would feed on itself.
 fn original(ad: &Record, saved: Attr, live: &[Attr]) -> Option<f64> {
     if is_defined(ad, saved) { first(ad, &[saved]) } else { first(ad, live) }
+}
+
+/// As [`original`], for a request that may be an expression.
+fn original_request(ad: &Record, saved: Attr, live: &[Attr]) -> Option<f64> {
+    let attrs = if is_defined(ad, saved) { &[saved] } else { live };
+    attrs.iter().find_map(|attr| expressions::request(ad, *attr))
 }
 
 /// The status before the present one.

@@ -1,14 +1,14 @@
 //! How a job's last run ended, from its status, its exit codes and the reasons on its ad.
 
 use super::{COMPLETED, HELD, IDLE, REMOVED, RUNNING, TRANSFERRING_OUTPUT, first, last_status, was_running};
-use crate::model::sample::{Outcome, Stage};
+use crate::model::sample::{Mark, Outcome, Stage};
 use crate::model::task::System;
 use crate::records::attr::Attr::{self, *};
 use crate::records::draft::Draft;
 use crate::records::reason::{Fault, Rejection, Skip, Unused};
 use crate::records::record::{Record, is_one_of};
 use crate::records::sources::Source;
-use crate::records::sources::stop_cause::StopCause;
+use crate::records::sources::stop_cause::{StopCause, removal_by_person};
 
 /// CMS's codes: the wrapper's, the wrapper's modulo 256, and CMSSW's own.
 const CMS_MEMORY_KILLS: [i64; 5] = [50660, 50661, 228, 8030, 8031];
@@ -34,20 +34,29 @@ pub const LAST_HOLD: Stop = Stop { code: LastHoldReasonCode, subcode: LastHoldRe
 const EVICTION: Stop = Stop { code: VacateReasonCode, subcode: VacateReasonSubCode, reason: VacateReason };
 
 impl Stop {
+    pub fn code(&self, ad: &Record) -> Option<i64> {
+        ad.finite(self.code).map(|code| code as i64)
+    }
+
     /// `None` unless there was such a stop, and at a limit.
     pub fn kill(&self, ad: &Record) -> Option<Outcome> {
+        self.cause(ad)?.kill()
+    }
+
+    pub fn cause(&self, ad: &Record) -> Option<StopCause> {
         let (code, subcode) = (ad.finite(self.code)?, ad.finite(self.subcode).unwrap_or(0.0));
-        StopCause::of(code as i64, subcode as i64, &ad.text(self.reason).unwrap_or_default()).kill()
+        Some(StopCause::of(code as i64, subcode as i64, &ad.text(self.reason).unwrap_or_default()))
     }
 }
 
-pub fn set(draft: &mut Draft, ad: &Record, source: Source, system: System) -> Result<(), Unused> {
+/// Returns the code of the hold or the eviction that stopped the last run at a limit.
+pub fn set(draft: &mut Draft, ad: &Record, source: Source, system: System) -> Result<Option<i64>, Unused> {
     let status = status(ad)?;
     let has_run = || first(ad, &[NumJobStarts, LastRemoteWallClockTime, RemoteWallClockTime, WallClockHr]).is_some();
     match status {
         RUNNING | TRANSFERRING_OUTPUT => {
             draft.set_running();
-            return Ok(());
+            return Ok(None);
         }
         REMOVED | COMPLETED => {}
         HELD if has_run() && ad.finite(NumJobStarts) != Some(0.0) => {}
@@ -78,6 +87,7 @@ pub fn set(draft: &mut Draft, ad: &Record, source: Source, system: System) -> Re
     let has_code = |kills: &[i64]| {
         system != System::Htcondor && codes.iter().flatten().any(|code| kills.contains(&(*code as i64)))
     };
+    let mut stop_code = None;
     draft.outcome = if exited_well && has_completed && !is_failed {
         Outcome::Succeeded
     } else if has_code(&CMS_MEMORY_KILLS) {
@@ -87,9 +97,23 @@ pub fn set(draft: &mut Draft, ad: &Record, source: Source, system: System) -> Re
     } else if status == COMPLETED {
         Outcome::Failed
     } else {
-        kill_of_last_run(draft, ad).unwrap_or(Outcome::Failed)
+        let (outcome, code) = kill_of_last_run(draft, ad).unwrap_or((Outcome::Failed, None));
+        stop_code = code;
+        outcome
     };
-    Ok(())
+    draft
+        .mark_if(Mark::StoppedByPerson, draft.outcome == Outcome::Failed && !has_completed && is_by_person(ad, status));
+    Ok(stop_code)
+}
+
+/// Whoever removes a job that a policy has held did not stop its run.
+fn is_by_person(ad: &Record, status: u8) -> bool {
+    let is_persons = |stop: Stop| stop.code(ad).is_some_and(|code| StopCause::of(code, 0, "") == StopCause::Person);
+    match (status, last_status(ad)) {
+        (HELD, _) => is_persons(HOLD),
+        (_, Some(HELD)) => is_persons(LAST_HOLD),
+        _ => ad.text(RemoveReason).is_some_and(|reason| removal_by_person(&reason).is_some()),
+    }
 }
 
 fn status(ad: &Record) -> Result<u8, Rejection> {
@@ -107,18 +131,18 @@ fn status(ad: &Record) -> Result<u8, Rejection> {
     }
 }
 
-/// The limit at which the last run of a held or removed job was stopped.
-fn kill_of_last_run(draft: &Draft, ad: &Record) -> Option<Outcome> {
+/// The limit at which the last run of a held or removed job was stopped, and the code of that stop.
+fn kill_of_last_run(draft: &Draft, ad: &Record) -> Option<(Outcome, Option<i64>)> {
     let allowed_mb = [RequestMemory, MemoryProvisioned].iter().filter_map(|attr| first(ad, &[*attr])).reduce(f64::min);
-    let is_far_below = (draft.enforced_mb.or(draft.used_mb).zip(allowed_mb))
+    let is_far_below = (draft.amounts.memory.enforced.or(draft.amounts.memory.used).zip(allowed_mb))
         .is_some_and(|(peak_mb, allowed_mb)| peak_mb > 0.0 && peak_mb < LEAST_SHARE_AT_A_KILL * allowed_mb);
     let is_credible = |kill: &Outcome| *kill != Outcome::MemoryKilled || !is_far_below;
     let kill_by = |stop: &Stop| {
         let is_by_schedd = ad.finite(stop.code).is_some_and(|code| SCHEDD_POLICIES.contains(&code));
-        stop.kill(ad).filter(|kill| !is_by_schedd || is_credible(kill))
+        stop.kill(ad).filter(|kill| !is_by_schedd || is_credible(kill)).map(|kill| (kill, stop.code(ad)))
     };
 
-    let removal = || StopCause::named_in(&ad.text(RemoveReason)?)?.kill().filter(is_credible);
+    let removal = || StopCause::named_in(&ad.text(RemoveReason)?)?.kill().filter(is_credible).map(|kill| (kill, None));
     (kill_by(&HOLD))
         .or_else(|| kill_by(&LAST_HOLD).filter(|_| has_last_hold_ended_last_run(draft, ad)))
         .or_else(|| kill_by(&EVICTION).filter(|_| has_eviction_ended_last_run(ad)))

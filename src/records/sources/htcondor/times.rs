@@ -1,15 +1,16 @@
 //! When a job's last run started and ended, and the time that the job asked for.
 
-use super::{first, is_defined, original, was_running};
+use super::expressions::may_read;
+use super::{first, is_defined, original, original_request, was_running};
 use crate::model::sample::{Mark, Stage};
 use crate::model::task::System;
 use crate::records::attr::Attr::{
     self, CommittedTime, CommittedWallClockHr, CompletionDate, EnteredCurrentStatus, EstimatedWallTimeMins,
-    JobCurrentStartDate, JobSizerOriginalEstimatedSingleCoreMins, JobSizerOriginalMaxWallTimeMins,
-    JobSizerOriginalOriginalMaxWallTimeMins, JobSizerRescuedTime, LastRemoteWallClockTime, LastVacateTime,
-    MaxWallTimeMins, MaxWallTimeMinsRun, NumJobStarts, OriginalCpus, OriginalMaxWallTimeMins, PeriodicRemove,
-    RecordTime, RemoteWallClockTime, ServerTime, SuccessCheckpointExitCode, SuccessCheckpointExitSignal, WallClockHr,
-    WhenToTransferOutput,
+    JobCurrentStartDate, JobSizerApplied, JobSizerMinutes, JobSizerOriginalEstimatedSingleCoreMins,
+    JobSizerOriginalMaxWallTimeMins, JobSizerOriginalOriginalMaxWallTimeMins, JobSizerRescuedTime,
+    LastRemoteWallClockTime, LastVacateTime, MaxWallTimeMins, MaxWallTimeMinsRun, NumJobStarts, OriginalCpus,
+    OriginalMaxWallTimeMins, PeriodicRemove, RecordTime, RemoteWallClockTime, ServerTime, SuccessCheckpointExitCode,
+    SuccessCheckpointExitSignal, WallClockHr, WhenToTransferOutput,
 };
 use crate::records::attr::{Names, Slot};
 use crate::records::draft::{Draft, EARLIEST_EPOCH_S};
@@ -24,6 +25,7 @@ const CLOCK_SLACK_S: f64 = 60.0;
 /// Where a record keeps one of the sites' time requests.
 #[derive(Clone, Debug)]
 pub struct TimeSlots {
+    name: String,
     live: Slot,
     saved: Slot,
     unit: TimeUnit,
@@ -33,15 +35,30 @@ pub struct TimeSlots {
 impl TimeSlots {
     pub fn add(request: &TimeRequest, names: &mut Names) -> Self {
         let saved = names.add(&format!("JobSizerOriginal{}", request.attribute));
-        Self { live: names.add(&request.attribute), saved, unit: request.unit, kills: request.kills }
+        Self {
+            name: request.attribute.clone(),
+            live: names.add(&request.attribute),
+            saved,
+            unit: request.unit,
+            kills: request.kills,
+        }
     }
 
-    pub fn holds(&self, slot: Slot) -> bool {
-        slot == self.live || slot == self.saved
+    pub fn slots(&self) -> [Slot; 2] {
+        [self.live, self.saved]
     }
 
     fn minutes(&self, ad: &Record, slot: Slot) -> Option<f64> {
         self.unit.to_minutes(&ad.text(slot)?)
+    }
+
+    /// On trial, the request is `JobSizerOnTrial ? ours : own`, and the agent's record has that without its spaces.
+    fn tuned_minutes(&self, ad: &Record) -> Option<f64> {
+        let applied = ad.text(JobSizerApplied).unwrap_or_default();
+        let entry =
+            applied.split(' ').find_map(|entry| entry.strip_prefix(&self.name)?.strip_prefix("=JobSizerOnTrial?"));
+        let tried = entry.and_then(|entry| self.unit.to_minutes(entry.split_once(':')?.0));
+        tried.or_else(|| self.minutes(ad, self.live))
     }
 
     fn submitted_minutes(&self, ad: &Record) -> Option<f64> {
@@ -49,7 +66,7 @@ impl TimeSlots {
     }
 }
 
-fn time(ad: &Record, attr: Attr) -> Option<f64> {
+pub fn time(ad: &Record, attr: Attr) -> Option<f64> {
     dates::to_epoch_s(&ad.text(attr)?, DateOrder::Auto).ok().filter(|epoch_s| *epoch_s > 0.0)
 }
 
@@ -64,7 +81,7 @@ pub fn set_run(draft: &mut Draft, ad: &Record) -> Result<(), Unused> {
         draft.end_s = Some(seen_s.ok_or_else(|| Rejection::missing("ServerTime"))?);
         // The spider stamps a whole pass with the time that it began, before some jobs started.
         draft.end_s = draft.end_s.map(|seen_s| seen_s.max(draft.start_s.unwrap_or(0.0)));
-        draft.wall_s = all_runs_s.filter(|_| starts <= Some(1.0));
+        draft.amounts.time.used_s = all_runs_s.filter(|_| starts <= Some(1.0));
         return Ok(());
     }
 
@@ -82,16 +99,16 @@ pub fn set_run(draft: &mut Draft, ad: &Record) -> Result<(), Unused> {
         (None, Some((start_s, end_s))) => all_runs_s > Some(end_s - start_s + CLOCK_SLACK_S),
         (None, None) => false,
     };
-    draft.wall_s = last_run_s.or(if was_restarted { Some(f64::NAN) } else { all_runs_s });
+    draft.amounts.time.used_s = last_run_s.or(if was_restarted { Some(f64::NAN) } else { all_runs_s });
 
-    if let Some((start_s, wall_s)) = draft.start_s.zip(draft.wall_s)
+    if let Some((start_s, wall_s)) = draft.start_s.zip(draft.amounts.time.used_s)
         && start_s >= EARLIEST_EPOCH_S
         && wall_s > 0.0
     {
         // After a restart of the schedd, its totals count from when it reconnected to the job.
         let span_s = completed_s.or_else(|| end_of_run_s(ad, start_s)).map_or(0.0, |end_s| end_s - start_s);
         let wall_s = if last_run_s.is_some() && span_s > wall_s + CLOCK_SLACK_S { span_s } else { wall_s };
-        draft.wall_s = Some(wall_s);
+        draft.amounts.time.used_s = Some(wall_s);
         if draft.stage == Stage::Held {
             // The job may be released and held again without a run in between.
             draft.end_s = Some(start_s + wall_s);
@@ -114,47 +131,52 @@ fn end_of_run_s(ad: &Record, start_s: f64) -> Option<f64> {
 fn resumes_from_checkpoints(ad: &Record) -> bool {
     is_defined(ad, SuccessCheckpointExitCode)
         || is_defined(ad, SuccessCheckpointExitSignal)
-        || ad.mentions(WhenToTransferOutput, "on_exit_or_evict")
+        || ad.is_any(WhenToTransferOutput, &["ON_EXIT_OR_EVICT"])
 }
 
 /// The last run of such a job did only the rest of its work. `CommittedTime` has every part that
 /// was kept. Where it has no more than the last run, the sum of all runs is the safe figure.
 fn add_checkpointed_runs(draft: &mut Draft, committed_s: Option<f64>, all_runs_s: Option<f64>) {
-    let Some(last_run_s) = draft.wall_s.filter(|wall_s| *wall_s > 0.0) else { return };
+    let Some(last_run_s) = draft.amounts.time.used_s.filter(|wall_s| *wall_s > 0.0) else { return };
     let is_longer = |total_s: &f64| *total_s > last_run_s;
     if let Some(whole_s) = committed_s.filter(is_longer).or(all_runs_s.filter(is_longer)) {
-        draft.wall_s = Some(whole_s);
+        draft.amounts.time.used_s = Some(whole_s);
         // The CPU time is the last run's too. This keeps the cores that the job burnt.
-        draft.cpu_s = draft.cpu_s.map(|cpu_s| cpu_s * whole_s / last_run_s);
+        draft.amounts.cores.cpu_s = draft.amounts.cores.cpu_s.map(|cpu_s| cpu_s * whole_s / last_run_s);
     }
 }
 
 pub fn set_request(draft: &mut Draft, ad: &Record, system: System, sites: &[TimeSlots]) {
     set_cms_request(draft, ad);
-    let is_limited = ad.has(MaxWallTimeMinsRun) || ad.mentions(PeriodicRemove, "maxwalltimemins");
-    draft.mark_if(Mark::WallIsLimit, system == System::Crab || is_limited);
+    let is_removed_at_it =
+        || may_read(ad, PeriodicRemove, &[MaxWallTimeMins, MaxWallTimeMinsRun, OriginalMaxWallTimeMins]);
+    draft.mark_if(Mark::WallIsLimit, system == System::Crab || ad.has(MaxWallTimeMinsRun) || is_removed_at_it());
     set_sites_request(draft, ad, sites);
-    draft.advised_wall_min = first(ad, &[JobSizerRescuedTime]).or(draft.advised_wall_min);
+    draft.amounts.time.tuned_min = first(ad, &[JobSizerRescuedTime]).or(draft.amounts.time.tuned_min);
 }
 
-/// WMAgent's request is an expression of `OriginalMaxWallTimeMins`.
+/// WMAgent's request is an expression of `OriginalMaxWallTimeMins`. A CRAB job is removed at
+/// `MaxWallTimeMinsRun`, so that is its request, whatever time it is matched on.
 fn set_cms_request(draft: &mut Draft, ad: &Record) {
-    draft.requested_wall_min = if ad.has(OriginalMaxWallTimeMins) {
+    draft.amounts.time.requested_min = if ad.has(OriginalMaxWallTimeMins) {
         original(ad, JobSizerOriginalOriginalMaxWallTimeMins, &[OriginalMaxWallTimeMins])
     } else {
-        first(ad, &[MaxWallTimeMinsRun]).or_else(|| original(ad, JobSizerOriginalMaxWallTimeMins, &[MaxWallTimeMins]))
+        first(ad, &[MaxWallTimeMinsRun])
+            .or_else(|| original_request(ad, JobSizerOriginalMaxWallTimeMins, &[MaxWallTimeMins]))
     };
     let saved_walls = [
         JobSizerOriginalMaxWallTimeMins,
         JobSizerOriginalOriginalMaxWallTimeMins,
         JobSizerOriginalEstimatedSingleCoreMins,
     ];
-    if saved_walls.iter().any(|attr| is_defined(ad, *attr)) {
+    // An undo leaves the minutes on a job that has run under them.
+    if saved_walls.iter().chain(&[JobSizerMinutes]).any(|attr| is_defined(ad, *attr)) {
         // WMAgent's estimate is for the cores that it asked for, and its expression allows for fewer.
-        let counts = draft.requested_cores.zip(draft.cores).filter(|_| ad.has(OriginalCpus));
+        let counts = draft.amounts.cores.requested.zip(draft.amounts.cores.granted).filter(|_| ad.has(OriginalCpus));
         let stretch = counts.map_or(1.0, |(asked, got)| (asked / got).max(1.0));
-        let estimate_min = first(ad, &[EstimatedWallTimeMins, MaxWallTimeMins, OriginalMaxWallTimeMins]);
-        draft.advised_wall_min = estimate_min.map(|minutes| minutes * stretch);
+        let estimate_min =
+            first(ad, &[JobSizerMinutes, EstimatedWallTimeMins, MaxWallTimeMins, OriginalMaxWallTimeMins]);
+        draft.amounts.time.tuned_min = estimate_min.map(|minutes| minutes * stretch);
     }
 }
 
@@ -166,11 +188,11 @@ fn set_sites_request(draft: &mut Draft, ad: &Record, sites: &[TimeSlots]) {
     let Some((index, minutes)) = shortest else { return };
     let site = &sites[index];
 
-    if draft.requested_wall_min.is_none() {
-        (draft.requested_wall_min, draft.time_request) = (Some(minutes), index.try_into().ok());
+    if draft.amounts.time.requested_min.is_none() {
+        (draft.amounts.time.requested_min, draft.time_request) = (Some(minutes), index.try_into().ok());
     }
-    draft.mark_if(Mark::WallIsLimit, site.kills && Some(minutes) <= draft.requested_wall_min);
+    draft.mark_if(Mark::WallIsLimit, site.kills && Some(minutes) <= draft.amounts.time.requested_min);
     if is_defined(ad, site.saved) {
-        draft.advised_wall_min = draft.advised_wall_min.or_else(|| site.minutes(ad, site.live));
+        draft.amounts.time.tuned_min = draft.amounts.time.tuned_min.or_else(|| site.tuned_minutes(ad));
     }
 }

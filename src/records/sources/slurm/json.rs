@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Job, Resources, Step, positive};
+use super::{Gpus, Job, Resources, Step, positive};
 use crate::records::sources::ending::Ending;
 use crate::records::syntax::dates::{self, DateOrder};
 
@@ -34,6 +34,7 @@ fn accounted_job(job: &Value) -> Job {
         account: text(&job["account"]),
         cluster: text(&job["cluster"]),
         state: state(&job["state"]["current"]),
+        submit_s: small_positive(&job["time"]["submission"]),
         start_s: small_positive(&job["time"]["start"]),
         end_s: small_positive(&job["time"]["end"]),
         elapsed_s: number(&job["time"]["elapsed"]),
@@ -53,6 +54,7 @@ fn step(step: &Value) -> Step {
     Step {
         is_launched: !matches!(step["step"]["name"].as_str(), Some("batch" | "extern" | "interactive")),
         is_out_of_memory: Ending::of_word(&state(&step["state"])) == Some(Ending::MemoryKilled),
+        is_cancelled: state(&step["state"]) == "CANCELLED",
         start_s: small_positive(&step["time"]["start"]),
         end_s: small_positive(&step["time"]["end"]),
         cpu_s: cpu_s(step),
@@ -61,6 +63,7 @@ fn step(step: &Value) -> Step {
         tasks: number(&step["tasks"]["count"]),
         max_rss_mb: used_mb("max"),
         total_rss_mb: used_mb("total"),
+        gpus: gpus(&step["tres"]["requested"]["total"]),
     }
 }
 
@@ -76,6 +79,7 @@ fn completed_job(job: &Value) -> Job {
         account: text(&job["account"]),
         cluster: text(&job["cluster"]),
         state: state(&job["state"]),
+        submit_s: time_s("@submit"),
         start_s: time_s("@start"),
         end_s: time_s("@end"),
         elapsed_s: number(&job["elapsed"]),
@@ -113,7 +117,19 @@ fn resources(list: &Value) -> Resources {
     let count = |kind: &str| {
         number(&list.as_array()?.iter().find(|entry| entry["type"] == kind)?["count"]).filter(|count| *count >= 0.0)
     };
-    Resources { cores: count("cpu"), nodes: count("node"), memory_mb: count("mem") }
+    Resources { cores: count("cpu"), nodes: count("node"), memory_mb: count("mem"), gpus: gpus(list) }
+}
+
+fn gpus(list: &Value) -> Gpus {
+    let entries = || list.as_array().into_iter().flatten().filter(|entry| entry["type"] == "gres");
+    let count = |name: &str| number(&entries().find(|entry| entry["name"] == name)?["count"]);
+    let by_type = entries().filter(|entry| entry["name"].as_str().is_some_and(|name| name.starts_with("gpu:")));
+    let num_by_type = by_type.filter_map(|entry| number(&entry["count"])).sum();
+    Gpus {
+        count: positive(count("gpu")).or(positive(Some(num_by_type))),
+        busy_percent: count("gpuutil"),
+        memory_mb: count("gpumem").map(|bytes| bytes / 1_048_576.0),
+    }
 }
 
 fn cpu_s(job_or_step: &Value) -> Option<f64> {

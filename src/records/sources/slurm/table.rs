@@ -117,6 +117,9 @@ fn job(id: &str, cells: NamedCells) -> Result<Job, Rejection> {
     let core_time_s = cells.amount("CPUTimeRAW", units::decimal).or(cells.amount("CPUTime", seconds));
     let from_core_time_s = core_time_s.zip(positive(allocated.cores)).map(|(core_time_s, cores)| core_time_s / cores);
     let own_usage = step(cells, false)?;
+    // With no step to say how it ended, a job that failed may have been cancelled by Slurm.
+    let is_cancelled = cells.text("State").and_then(Ending::of_word) == Some(Ending::Failed);
+    let only_step = Step { cpu_s: None, is_cancelled, ..own_usage };
     let name = |title| cells.name(title).map(str::to_owned);
     Ok(Job {
         id: id.to_owned(),
@@ -126,6 +129,7 @@ fn job(id: &str, cells: NamedCells) -> Result<Job, Rejection> {
         account: name("Account"),
         cluster: name("Cluster"),
         state: name("State").ok_or_else(|| Rejection::missing("State"))?,
+        submit_s: cells.time_s("Submit").ok().flatten(),
         // With no other date, the submission is the nearest there is to the start.
         start_s: if end_s.is_none() { start_s.or(cells.time_s("Submit")?) } else { start_s },
         end_s,
@@ -138,12 +142,13 @@ fn job(id: &str, cells: NamedCells) -> Result<Job, Rejection> {
         requested,
         allocated,
         // Older releases, and people's own scripts, put the peak in the job's row.
-        steps: positive(own_usage.max_rss_mb).map(|_| Step { cpu_s: None, ..own_usage }).into_iter().collect(),
+        steps: positive(own_usage.max_rss_mb).map(|_| only_step).into_iter().collect(),
     })
 }
 
 fn step(cells: NamedCells, is_launched: bool) -> Result<Step, Rejection> {
-    let memory_in = |title| Resources::parse(cells.text(title)?).memory_mb;
+    let used = |title| cells.text(title).map(Resources::parse).unwrap_or_default();
+    let total = used("TRESUsageInTot");
     let tasks = positive(cells.amount("NTasks", count));
     let average_mb = positive(cells.amount("AveRSS", megabytes));
     let user_and_system_s =
@@ -151,14 +156,17 @@ fn step(cells: NamedCells, is_launched: bool) -> Result<Step, Rejection> {
     Ok(Step {
         is_launched,
         is_out_of_memory: cells.text("State").and_then(Ending::of_word) == Some(Ending::MemoryKilled),
+        is_cancelled: cells.text("State").is_some_and(|state| state.to_ascii_uppercase().starts_with("CANCELLED")),
         start_s: cells.time_s("Start")?,
         end_s: cells.time_s("End")?,
         cpu_s: cells.amount("TotalCPU", seconds).or_else(user_and_system_s),
         cores: CORES.iter().find_map(|title| cells.amount(title, count)),
         nodes: cells.amount("NNodes", count),
         tasks,
-        max_rss_mb: cells.amount("MaxRSS", megabytes).or_else(|| memory_in("TRESUsageInMax")),
-        total_rss_mb: memory_in("TRESUsageInTot")
+        max_rss_mb: cells.amount("MaxRSS", megabytes).or_else(|| used("TRESUsageInMax").memory_mb),
+        gpus: total.gpus,
+        total_rss_mb: total
+            .memory_mb
             .or(average_mb.zip(tasks.filter(|tasks| *tasks > 1.0)).map(|(mb, tasks)| mb * tasks)),
     })
 }

@@ -4,8 +4,32 @@ use serde_json::Value;
 
 /// Whether `published` may stand for `advised`: it is as safe, and not needlessly so.
 pub fn is_within(published: &Value, advised: &Value) -> bool {
-    let (published, advised) = (with_segments(published), with_segments(advised));
-    published.len() == advised.len() && published.iter().zip(advised).all(|(old, new)| are_sizes_within(old, new))
+    let (old, new) = (segments(published), segments(advised));
+    let are_all_met =
+        |some: &[Value], others: &[Value]| some.iter().all(|one| others.iter().any(|other| share_jobs(one, other)));
+    let holds_for_its_jobs = |old: &Value| new.iter().all(|new| !share_jobs(old, new) || are_sizes_within(old, new));
+    are_sizes_within(published, advised)
+        && are_all_met(old, new)
+        && are_all_met(new, old)
+        && old.iter().all(holds_for_its_jobs)
+}
+
+/// The edge between two ranges of input may move, as long as each job's values stay within the damping.
+fn share_jobs(one: &Value, other: &Value) -> bool {
+    let range = |segment: &Value| {
+        let range = &segment["input_size"];
+        let end = |name: &str, open: f64| range[name].as_f64().unwrap_or(open);
+        range.is_object().then(|| (end("above", 0.0), end("up_to", f64::INFINITY)))
+    };
+    one["requested"] == other["requested"]
+        && match (range(one), range(other)) {
+            (Some((above, up_to)), Some((other_above, other_up_to))) => above < other_up_to && other_above < up_to,
+            (one, other) => one == other,
+        }
+}
+
+fn segments(update: &Value) -> &[Value] {
+    update["segments"].as_array().map_or(&[], Vec::as_slice)
 }
 
 pub fn has_advice(update: &Value) -> bool {
@@ -14,7 +38,7 @@ pub fn has_advice(update: &Value) -> bool {
 }
 
 fn with_segments(update: &Value) -> Vec<&Value> {
-    std::iter::once(update).chain(update["segments"].as_array().into_iter().flatten()).collect()
+    std::iter::once(update).chain(segments(update)).collect()
 }
 
 fn are_sizes_within(published: &Value, advised: &Value) -> bool {
@@ -29,7 +53,6 @@ fn are_sizes_within(published: &Value, advised: &Value) -> bool {
     let memory = |old, new| above(old, new, 50);
 
     published["requested"] == advised["requested"]
-        && published["input_size"] == advised["input_size"]
         && holds(&at("/wall_time/estimated_minutes"), &|old, new| above(old, new, wall_step(old)))
         && holds(&at("/cores/min"), &|old, new| above(old, new, 1))
         && holds(&at("/cores/max"), &|old, new| old <= new && new - old <= (old / 10).max(1))

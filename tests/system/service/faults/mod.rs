@@ -1,5 +1,5 @@
-//! Three instances on three brokers, fed and read without pause while things break. A router of the
-//! last release gets some of the records too, so both versions of an observation are in the topic.
+//! Three instances on three brokers, fed and read without pause while things break. The topic also
+//! holds what the earlier releases wrote for some of the jobs, so every version of an observation is in it.
 //!
 //! `FAULTS` is the number of faults, by default one of each kind, and `FAULT_SEED` chooses them,
 //! their victims and the records. `docs/guarantees.md` has the results.
@@ -20,7 +20,7 @@ use rdkafka::producer::FutureRecord;
 use serde_json::Value;
 
 use self::stream::Stream;
-use crate::harness::{Cluster, Pipeline, Process, eventually, is_kin, wait_until};
+use crate::harness::{Cluster, GoldenTopics, Pipeline, Process, RELEASES, eventually, is_kin, wait_until};
 
 /// Two cores cannot keep two clusters of three brokers in good health.
 pub static ONE_LARGE_CLUSTER: Mutex<()> = Mutex::new(());
@@ -28,8 +28,6 @@ pub static ONE_LARGE_CLUSTER: Mutex<()> = Mutex::new(());
 const PARTITIONS: f64 = 6.0;
 const RECORD_EVERY: Duration = Duration::from_millis(10);
 const MAX_RECORDS: usize = 300_000;
-/// One record in so many also goes to the released router.
-const RELEASED_EVERY: usize = 5;
 const PAGES: [&str; 3] = ["/", "/api/tasks", "/task?key=generic/task-10"];
 const PAGE_EVERY: Duration = Duration::from_millis(100);
 
@@ -140,14 +138,13 @@ impl Drop for EndOfStream<'_> {
 /// Returns what it has sent, once Kafka has it all.
 fn feed(pipeline: &Pipeline, seed: u64, has_ended: &AtomicBool) -> Vec<Value> {
     let records = Stream::new(seed).take(MAX_RECORDS).take_while(|_| !has_ended.load(Ordering::Relaxed));
-    let (topics, mut sent) = (["jobs", "released-jobs"].map(|name| pipeline.topic(name)), Vec::new());
-    pipeline.cluster.send(records.flat_map(|record| {
+    let (topic, mut sent) = (pipeline.topic("jobs"), Vec::new());
+    pipeline.cluster.send(records.map(|record| {
         std::thread::sleep(RECORD_EVERY);
         // A Kafka record only borrows its payload.
         let payload: &str = record.to_string().leak();
         sent.push(record);
-        let num_topics = if sent.len() % RELEASED_EVERY == 0 { 2 } else { 1 };
-        topics[..num_topics].iter().map(move |topic| FutureRecord::<(), _>::to(topic).payload(payload))
+        FutureRecord::<(), _>::to(&topic).payload(payload)
     }));
     sent
 }
@@ -168,24 +165,22 @@ fn advice_is_exact_after_crashes_pauses_scaling_broker_failures_and_compaction()
     let _alone = ONE_LARGE_CLUSTER.lock();
     let cluster = Cluster::start(&[("KAFKA_NODES", "3")]);
     let pipeline = Pipeline::on(&cluster, "faults")
-        .with("topics.partitions", &PARTITIONS.to_string())
+        .for_golden_topics()
         .with("publish.interval", "1s")
         .with("kafka.properties.session.timeout.ms", "2000")
         .with("kafka.properties.heartbeat.interval.ms", "200")
         // Slow writes and quick commits: an offset that is stored too early then loses records at most crashes.
         .with("kafka.properties.linger.ms", "1500")
         .with("kafka.properties.auto.commit.interval.ms", "100");
-    // It would not start on a topic that holds a later version.
-    let own_input = ["--set", r#"topics.inputs=["faults.released-jobs"]"#, "--set", "kafka.group=faults-released"];
-    let released =
-        pipeline.spawn_command(pipeline.released_command(&[&["run", "--role", "router"], &own_input[..]].concat()));
-    released.wait_until_ready();
     let (instances, addresses) = ((0..3).map(|_| pipeline.start()).collect(), Mutex::default());
     let mut run = Run { pipeline: &pipeline, instances, addresses: &addresses, random };
     run.announce_addresses();
+    let goldens = RELEASES.map(GoldenTopics::of);
+    pipeline.produce(&goldens[0].records());
+    goldens.iter().for_each(|golden| golden.plant(&pipeline, &["observations"]));
 
     let (start, has_ended) = (Instant::now(), AtomicBool::new(false));
-    let (records, num_pages) = std::thread::scope(|scope| {
+    let (mut records, num_pages) = std::thread::scope(|scope| {
         let (feeder, end) = (scope.spawn(|| feed(&pipeline, seed, &has_ended)), EndOfStream(&has_ended));
         let readers = [(); 2].map(|()| scope.spawn(|| read_pages(&addresses, &has_ended)));
         wait_until("the first records", || run.instances.iter().any(|it| it.metric("jobsizer_samples") > 0.0));
@@ -197,31 +192,29 @@ fn advice_is_exact_after_crashes_pauses_scaling_broker_failures_and_compaction()
         (feeder.join().unwrap(), readers.map(|reader| reader.join().unwrap()).iter().sum::<usize>())
     });
 
-    // Its observations only repeat jobs, so advice must be exact however far it got through the faults.
-    let num_released = released.metric("jobsizer_observations_written_total");
-    println!("the released router wrote {num_released} observations of {} records", records.len() / RELEASED_EVERY);
-    drop(released);
+    records.extend(goldens[0].records());
     let advised = pipeline.advise(&records);
     run.instances[0].wait_for_advice(&advised);
     assert!(advised.values().any(|update| ["wall_time", "memory"].iter().all(|part| update[part].is_object())));
     assert!(advised.values().any(|update| update["segments"].is_array()));
     assert!(advised.values().any(|update| update["jobs"]["held"].as_u64() > Some(0)));
     assert!(advised.keys().any(|key| is_kin(key)) && num_pages > 0);
-    assert!(num_released > 0.0);
     eventually("the updates topic to hold the advice", || {
         let mut published = pipeline.updates();
         for (key, advised) in &advised {
             let has_advice = damping::has_advice(advised);
             match published.remove(key) {
-                Some(update) if has_advice && damping::is_within(&update, advised) => {}
-                None if !has_advice => {}
+                Some(update) if damping::is_within(&update, advised) => {}
+                None if !has_advice && advised["borrow_at_least"].is_null() => {}
                 other => return Err(format!("{} for {advised}", other.unwrap_or_default())),
             }
         }
         if published.is_empty() { Ok(()) } else { Err(format!("advice for unknown tasks: {published:?}")) }
     });
-    wait_until("the routers to commit all that they have read", || {
-        cluster.committed("faults.router", "faults.jobs") == records.len() as i64
+    let num_in_topic = cluster.read("faults.jobs").len() as i64;
+    eventually(&format!("the routers to commit all {num_in_topic} records, of {} sent", records.len()), || {
+        let num_committed = cluster.committed("faults.router", "faults.jobs");
+        if num_committed == num_in_topic { Ok(()) } else { Err(num_committed) }
     });
     run.instances.iter_mut().for_each(Process::stop);
 
