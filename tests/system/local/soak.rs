@@ -105,7 +105,8 @@ const KINDS: [Kind; 20] = [
     kind("exit-hold", 3, LOWERED, ANY, "on_exit_hold = ExitCode =!= 0\non_exit_hold_subcode = 77"),
     kind("checkpoints", 2, LOWERED, CHECKPOINTED, "checkpoint_exit_code = 85\ntransfer_checkpoint_files = $(id).data"),
     kind(DAG, 3, LOWERED, RETRIED, ""),
-    kind("negation", 1, LEFT_ALONE, ANY, "periodic_remove = !(JobStatus == 1 || JobStatus == 2 || JobStatus > 5)"),
+    // The schedd may look at the policy of a job that has just completed, and would then remove it.
+    kind("negation", 1, LEFT_ALONE, ANY, "periodic_remove = !(JobStatus < 3 || JobStatus == 4 || JobStatus > 5)"),
     kind("one-start", 1, LEFT_ALONE, ANY, "requirements = NumJobStarts == 0"),
     kind("in-place", 1, LEFT_ALONE, ANY, "should_transfer_files = NO\ntransfer_input_files ="),
     kind("if-needed", 1, LEFT_ALONE, ANY, "should_transfer_files = IF_NEEDED"),
