@@ -27,15 +27,14 @@ fn main() -> ExitCode {
     let num_jobs = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(USUAL_NUM_JOBS);
     println!("{num_jobs} idle jobs; CPU is that of the agent and the tools that it runs");
     let [few_s, many_s] = [FEW_TASKS, MANY_TASKS].map(|num_tasks| measure(num_jobs, num_tasks));
-    let ratio = many_s / few_s;
-    println!(
-        "\n{MANY_TASKS} tasks take {ratio:.2} times as long to edit as {FEW_TASKS}; the target is {MOST_RATIO} at most"
-    );
-    if ratio <= MOST_RATIO { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let [edit, undo] = [0, 1].map(|step| many_s[step] / few_s[step]);
+    println!("\n{MANY_TASKS} tasks take {edit:.2} times as long to edit as {FEW_TASKS}, and {undo:.2} times to undo");
+    println!("The target is {MOST_RATIO} at most");
+    if edit.max(undo) <= MOST_RATIO { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// Returns the seconds that the edit of every job took.
-fn measure(num_jobs: usize, num_tasks: usize) -> f64 {
+/// Returns the seconds that the edit of every job took, and those of its undo.
+fn measure(num_jobs: usize, num_tasks: usize) -> [f64; 2] {
     println!("\n{num_tasks} tasks, which take turns job by job");
     // A schedd alone with its queue, writing it to disk as it would in production.
     let pool = Pool::start(
@@ -77,8 +76,7 @@ fn measure(num_jobs: usize, num_tasks: usize) -> f64 {
     let edit = ["apply", "--once", "--mode=edit", "--updates=updates.jsonl", "--set=apply.memory=true"];
     let (edit_s, _) = time("edit", &edit, num_jobs);
     assert_eq!(time("nothing to do", &edit, num_jobs).1, "");
-    time("undo", &["apply", "--undo"], 0);
-    edit_s
+    [edit_s, time("undo", &["apply", "--undo"], 0).0]
 }
 
 fn children_cpu_s() -> f64 {

@@ -13,6 +13,7 @@ use anyhow::Result;
 use super::advice::{AdviceSource, KnownAdvice};
 use super::editor::{self, Editor};
 use super::findings::Findings;
+use super::matchmaking::Matchmaking;
 use super::metrics::Metrics;
 use super::report::{self, Announcements, Tally};
 use super::scheduler::{Clock, JobId, Listing, Purpose, Scheduler};
@@ -22,6 +23,8 @@ use crate::runtime::stop::Stop;
 
 /// The rest after a query, in multiples of the time that it took.
 const REST_FACTOR: u32 = 10;
+/// A slow query puts the timed sweep off by no more than this.
+const LONGEST_REST: Duration = Duration::from_secs(300);
 /// A long sweep breaks off this often to rescue.
 const RESCUE_DURING_SWEEP_EVERY: Duration = Duration::from_secs(5);
 
@@ -33,6 +36,7 @@ pub struct Agent<S, C> {
     metrics: Arc<Metrics>,
     /// Only for an agent that keeps running.
     schedule: Option<Schedule>,
+    matchmaking: Matchmaking,
     announcements: Announcements,
 }
 
@@ -58,7 +62,8 @@ impl<S: Scheduler, C: Clock> Agent<S, C> {
         output: impl Write + Send + 'static,
     ) -> Result<Self> {
         let metrics = Arc::new(Metrics::new()?);
-        Ok(Self { scheduler, clock, config, mode, metrics, schedule: None, announcements: Announcements::to(output) })
+        let (matchmaking, announcements) = (Matchmaking::default(), Announcements::to(output));
+        Ok(Self { scheduler, clock, config, mode, metrics, schedule: None, matchmaking, announcements })
     }
 
     /// Gives the agent's metrics as text, on any thread.
@@ -83,13 +88,20 @@ impl<S: Scheduler, C: Clock> Agent<S, C> {
         } else if schedule.has_swept && now >= schedule.next_look && self.mode != Mode::DryRun {
             self.look(source);
         }
+        if self.matchmaking.is_due(self.clock.elapsed()) {
+            self.ask_for_matches();
+        }
         let has_news = source.wait_for_news(stop);
         self.schedule().has_news |= has_news;
     }
 
     pub fn sweep(&mut self, advice: &KnownAdvice) -> Result<Tally> {
         let findings = self.list_whole_queue(advice)?;
-        self.carry_out(&findings, &mut || false)
+        let tally = self.carry_out(&findings, &mut || false)?;
+        if self.matchmaking.is_seeking(self.clock.elapsed()) {
+            self.ask_for_matches();
+        }
+        Ok(tally)
     }
 
     /// What a sweep would do to one job, and why, in the words of a dry run.
@@ -141,7 +153,7 @@ impl<S: Scheduler, C: Clock> Agent<S, C> {
         // What an operator has just taken back does not wait for the schedd's rest.
         let needs_rest = self.config.sweep_new_jobs && !is_called_off;
         let rest = self.config.min_interval.max(if needs_rest { query_time * REST_FACTOR } else { Duration::ZERO });
-        let interval = self.config.interval;
+        let interval = self.config.interval.max((query_time * REST_FACTOR).min(LONGEST_REST));
         let schedule = self.schedule();
         (schedule.next_sweep, schedule.next_sweep_on_news) = (now + interval, now + rest);
         (schedule.has_news, schedule.has_swept) = (is_called_off, true);
@@ -157,6 +169,9 @@ impl<S: Scheduler, C: Clock> Agent<S, C> {
         let listing =
             if self.config.sweep_new_jobs { Listing::StoppedOrNew { since_s } } else { Listing::Stopped { since_s } };
         let findings = self.list(listing, source.latest());
+        if self.mode == Mode::Edit && findings.as_ref().is_ok_and(|findings| findings.num_back > 0) {
+            self.matchmaking.note_change(self.clock.elapsed());
+        }
         let query_time = findings.as_ref().map_or(Duration::ZERO, |findings| findings.query_time);
         let result = findings.and_then(|findings| self.carry_out_unless_retracted(&findings, source));
         self.log("look at the queue", &result);
@@ -217,9 +232,15 @@ impl<S: Scheduler, C: Clock> Agent<S, C> {
             }
         }
         if self.mode == Mode::Edit && tally.edited > 0 && findings.freed != PerResource::default() {
-            self.scheduler.ask_for_matches();
+            self.matchmaking.note_change(self.clock.elapsed());
         }
         Ok(Tally { is_called_off, ..tally })
+    }
+
+    fn ask_for_matches(&mut self) {
+        let start = self.clock.elapsed();
+        let pool_rest = self.scheduler.ask_for_matches();
+        self.matchmaking.note_search(start, self.clock.elapsed(), pool_rest);
     }
 
     /// For an agent that keeps running, in the middle of other edits.

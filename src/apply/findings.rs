@@ -21,6 +21,8 @@ pub struct Findings {
     pub factories: BTreeSet<u32>,
     pub num_jobs: usize,
     pub num_idle: usize,
+    /// Edited jobs that are idle again, and may need another slot than they had.
+    pub num_back: usize,
     /// Jobs that are running, and so keep what they were given.
     pub num_running: usize,
     /// Edited or rescued jobs that are on hold at a limit, and that no rescue can help.

@@ -11,6 +11,7 @@ pub mod dirac;
 mod editor;
 mod findings;
 pub mod htcondor;
+mod matchmaking;
 mod metrics;
 mod report;
 mod scheduler;

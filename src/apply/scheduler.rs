@@ -31,8 +31,9 @@ pub trait Scheduler {
     /// Has the jobs that these clusters are yet to make wait a moment for their edits.
     fn delay_new_jobs(&mut self, clusters: &BTreeSet<u32>, now_s: i64);
 
-    /// Tells the pool that some jobs ask for other slots than they did.
-    fn ask_for_matches(&mut self);
+    /// Asks the pool to match now, if it has room for an edited job that waits. Returns the time for which it is not
+    /// to be asked again.
+    fn ask_for_matches(&mut self) -> Duration;
 
     /// Differs from one call to the next if the queue has changed. `None` if there is no cheap way to tell.
     fn queue_version(&mut self) -> Option<u128>;
@@ -132,6 +133,8 @@ pub struct Change {
     pub to: Option<String>,
     /// Nothing that bears on the job reads the attribute, until the rest of the edit is made.
     pub is_inert: bool,
+    /// It only keeps the record of the other changes. Nobody but the agent writes such an attribute.
+    pub is_bookkeeping: bool,
     /// An inert change of the same edit saves `from` under this name.
     pub saved_as: Option<String>,
     /// The change as a person would read it. `None` where it only keeps the record of the others.
@@ -143,11 +146,17 @@ impl Edit {
         self.changes.iter().filter(|change| change.is_inert).cloned().collect()
     }
 
-    /// What is left to do once the inert changes are made. The values of a task and of a job are all in those, so
-    /// this is the same for most jobs of most tasks.
+    /// Whether the edit is made only where the job still has this change's `from`. The agent's record is compared only
+    /// where nothing else changes.
+    pub fn compares(&self, change: &Change) -> bool {
+        !change.is_bookkeeping || self.changes.iter().all(|change| change.is_bookkeeping)
+    }
+
+    /// What is left to do once the inert changes are made. It has none of a task's own amounts, so a first edit is the
+    /// same for most tasks, and an undo for all jobs that were submitted with the same requests.
     pub fn after_inert_changes(&self) -> Self {
         let live = self.changes.iter().filter(|change| !change.is_inert).map(|change| {
-            let from = change.saved_as.as_ref().map_or_else(|| change.from.clone(), |_| None);
+            let from = change.from.clone().filter(|_| change.saved_as.is_none() && self.compares(change));
             Change { from, shown: None, ..change.clone() }
         });
         Self { changes: live.collect(), advice: String::new(), ..*self }

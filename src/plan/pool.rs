@@ -6,6 +6,11 @@ use crate::model::task::System;
 
 /// HTCondor cuts a slot's memory in steps of this, by default.
 pub const USUAL_SLOT_STEP_MB: u32 = 128;
+/// A machine tells the collector of a change within this time.
+pub const ROOM_SHOWS_AFTER_S: u64 = 2;
+/// After a job's size has changed, the agent asks for a negotiation if room comes within this time. A job that waits
+/// longer for its room loses little by waiting for the pool's next cycle too.
+pub const SEEKS_ROOM_FOR_S: u64 = 120;
 
 /// The most that one job can have in a slot, or what a job needs of one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

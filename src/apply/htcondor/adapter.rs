@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use super::constraint;
 use super::evaluation::Projection;
 use super::factories::{self, Factories};
+use super::negotiation;
 use super::queue::{self, Alike};
 use super::schedd::Tools;
 use super::site::Site;
@@ -28,6 +29,10 @@ use crate::runtime::stop::Stop;
 /// Bounds on following what expressions read. What needs more stays unknown, and its job is left alone.
 const MAX_ROUNDS: usize = 6;
 const MAX_ADDED_ATTRIBUTES: usize = 500;
+/// The first query of all finds out what expressions read, and is repeated with that. So it asks for only a few jobs.
+const NUM_JOBS_SAMPLED: usize = 500;
+/// A negotiator may take requests from daemons alone, and logs each that it refuses.
+const REST_AFTER_A_REFUSAL: Duration = Duration::from_secs(600);
 const RELEASE_REASON: &str = "jobsizer gave the job its own requests back";
 
 pub type Agent = crate::apply::Agent<Schedd, SystemClock>;
@@ -62,6 +67,7 @@ pub struct Schedd {
     /// `JOB_QUEUE_LOG`, once it has been asked for. Only its size and date are read.
     queue_log: Option<Option<PathBuf>>,
     highest_cluster: u32,
+    has_listed: bool,
 }
 
 impl Schedd {
@@ -78,6 +84,7 @@ impl Schedd {
             factories: Factories::default(),
             queue_log: None,
             highest_cluster: 0,
+            has_listed: false,
             config,
             mode,
             reader,
@@ -85,13 +92,13 @@ impl Schedd {
         })
     }
 
-    fn query(&self, constraint: &str, attributes: &BTreeSet<String>) -> Result<Vec<Alike>> {
+    fn query(&self, max_jobs: Option<usize>, constraint: &str, attributes: &BTreeSet<String>) -> Result<Vec<Alike>> {
         let is_named_by_number =
             self.reader.naming_attributes().any(|name| queue::NUMBERS.map(Attr::name).contains(&name));
         let may_share =
             !is_named_by_number && !self.added_attributes.iter().any(|name| differs_between_alike_jobs(name));
         let task_of = |json: &str| format!("{:?}", self.reader.queued_job(json).map(|job| (job.key, job.family)));
-        let json = self.tools.query(constraint, attributes.iter().map(String::as_str))?;
+        let json = self.tools.query_at_most(max_jobs, constraint, attributes.iter().map(String::as_str))?;
         queue::parse(&json, may_share, task_of).context("condor_q")
     }
 
@@ -125,9 +132,10 @@ impl Scheduler for Schedd {
         let (mut queue, mut projection, mut query_time) = (Vec::new(), Projection::default(), Duration::ZERO);
         let mut needs_query = true;
         for round in 1.. {
+            let max_jobs = (round == 1 && !self.has_listed).then_some(NUM_JOBS_SAMPLED);
             if needs_query {
                 let (attributes, start) = (&self.usual_attributes | &self.added_attributes, Instant::now());
-                queue = self.query(&constraint, &attributes)?;
+                queue = self.query(max_jobs, &constraint, &attributes)?;
                 projection = Projection::of(attributes);
                 query_time += start.elapsed();
             }
@@ -138,14 +146,14 @@ impl Scheduler for Schedd {
             let sweeper =
                 Sweeper { config, rules, mode: *mode, listing, reader, times, advice, site, projection, now_s };
             let (findings, looked_up) = sweeper.plan(&queue, &mut rescues);
-            needs_query = self.add_attributes(looked_up.of_jobs, listing == Listing::Whole);
+            needs_query = self.add_attributes(looked_up.of_jobs, listing == Listing::Whole) || max_jobs.is_some();
             let has_new_slots = self.site.fetch_of_slots(&self.tools, looked_up.of_slots);
             if !(needs_query || has_new_slots) || round == MAX_ROUNDS {
                 if matches!(listing, Listing::Whole | Listing::StoppedOrNew { .. }) {
                     let clusters = queue.iter().flat_map(|alike| &alike.jobs).map(|job| job.cluster);
                     self.highest_cluster = clusters.fold(self.highest_cluster, u32::max);
                 }
-                self.rescues = rescues;
+                (self.rescues, self.has_listed) = (rescues, true);
                 return Ok(Findings { query_time, ..findings });
             }
         }
@@ -162,7 +170,7 @@ impl Scheduler for Schedd {
 
     fn unedited(&mut self, edit: &Edit, jobs: &[JobId]) -> Result<Vec<JobId>> {
         let numbers = ["clusterid", "procid"].map(str::to_owned).into();
-        let queue = self.query(&constraint::unedited(edit, jobs), &numbers)?;
+        let queue = self.query(None, &constraint::unedited(edit, jobs), &numbers)?;
         let mut jobs: Vec<JobId> = queue.into_iter().flat_map(|alike| alike.jobs).collect();
         jobs.sort_unstable();
         Ok(jobs)
@@ -182,11 +190,11 @@ impl Scheduler for Schedd {
         }
     }
 
-    fn ask_for_matches(&mut self) {
-        // Recent releases ignore this. The next negotiation comes by itself, only later.
-        if let Err(error) = self.tools.stdout_of("condor_reschedule", &[]) {
-            tracing::debug!("{error:#}");
-        }
+    fn ask_for_matches(&mut self) -> Duration {
+        negotiation::ask_if_there_is_room(&self.tools, &self.site.schedd).unwrap_or_else(|error| {
+            tracing::debug!("cannot ask for a negotiation, so edited jobs wait for the next one: {error:#}");
+            REST_AFTER_A_REFUSAL
+        })
     }
 
     fn queue_version(&mut self) -> Option<u128> {

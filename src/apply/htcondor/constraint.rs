@@ -6,8 +6,10 @@
 //! Each time it first walks the whole expression, even the parts that it will not evaluate, but
 //! does not enter nested ads or strings. So the jobs stand in the one and the guard in the other.
 
+use std::collections::BTreeSet;
+
 use super::ad::quote;
-use super::ledger::{APPLIED, IS_ON, RESCUED_AT, RESCUED_HOLD, is_bookkeeping, original_name};
+use super::ledger::{APPLIED, IS_ON, RESCUED_AT, RESCUED_HOLD, original_name};
 use super::queue::{HELD, IDLE};
 use crate::apply::scheduler::{Change, Edit, Hold, JobId, Listing};
 
@@ -50,6 +52,16 @@ fn is_new(since_s: i64, highest_cluster: u32) -> String {
     )
 }
 
+/// An edited job that is idle, and fits one of `rooms`, each of which is cores and MB.
+pub fn waits_and_fits(rooms: &[(u32, u32)]) -> String {
+    let is_outdone =
+        |room: &(u32, u32)| rooms.iter().any(|other| other != room && other.0 >= room.0 && other.1 >= room.1);
+    let largest: BTreeSet<&(u32, u32)> = rooms.iter().filter(|room| !is_outdone(room)).collect();
+    let fits: Vec<String> =
+        largest.iter().map(|(cores, mb)| format!("RequestCpus <= {cores} && RequestMemory <= {mb}")).collect();
+    format!("JobStatus == {IDLE} && {APPLIED} =!= undefined && ({})", fits.join(" || "))
+}
+
 /// `jobs` are sorted.
 pub fn of(edit: &Edit, jobs: &[JobId]) -> String {
     format!("{} && eval({})", is_among(jobs), quote(&guard(edit)))
@@ -81,14 +93,13 @@ fn is_among(jobs: &[JobId]) -> String {
     format!(r#"[{}][strcat("j", ClusterId, "_", ProcId)] =?= 1"#, names.join(";"))
 }
 
-/// Compare and swap. Only the agent writes its record, so that is compared only where nothing else changes.
+/// Compare and swap.
 fn guard(edit: &Edit) -> String {
-    let is_renewal = edit.changes.iter().all(is_bookkeeping);
     let is_unchanged = |change: &Change| match &change.saved_as {
         Some(saved_name) => format!(" && unparse({}) =?= unparse({saved_name})", change.name),
         None => format!(" && {}", has_text(&change.name, change.from.as_deref())),
     };
-    let compared = edit.changes.iter().filter(|change| is_renewal || !is_bookkeeping(change));
+    let compared = edit.changes.iter().filter(|change| edit.compares(change));
     let unchanged: String = compared.map(is_unchanged).chain(edit.release.map(is_in)).collect();
     format!("JobStatus == {} && (NumJobStarts ?: 0) == {}{unchanged}", edit.status, edit.num_starts)
 }
@@ -111,6 +122,12 @@ mod tests {
         let jobs = [0, 1, 3].map(|process| JobId { cluster: 7, process });
         assert_eq!(is_among(&jobs[..2]), "ClusterId == 7 && ProcId >= 0 && ProcId <= 1");
         assert_eq!(is_among(&jobs), r#"[j7_0=1;j7_1=1;j7_3=1][strcat("j", ClusterId, "_", ProcId)] =?= 1"#);
+    }
+
+    #[test]
+    fn a_room_that_another_would_hold_is_left_out() {
+        let fits = "(RequestCpus <= 1 && RequestMemory <= 900 || RequestCpus <= 4 && RequestMemory <= 200)";
+        assert!(waits_and_fits(&[(4, 200), (1, 100), (1, 900), (4, 200)]).ends_with(fits));
     }
 
     #[test]

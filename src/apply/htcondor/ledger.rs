@@ -126,11 +126,6 @@ fn unrounded_name(name: &str) -> String {
     format!("{name}_RAW")
 }
 
-/// Whether the change only keeps the record of the other changes. Nobody but the agent writes such an attribute.
-pub fn is_bookkeeping(change: &Change) -> bool {
-    change.name.starts_with("JobSizer") || trial::EXPRESSIONS.contains(&change.name.as_str())
-}
-
 pub fn are_portable(changes: &[Change]) -> bool {
     changes.iter().flat_map(|change| change.from.iter().chain(&change.to)).all(|text| is_portable(text))
 }
@@ -272,6 +267,7 @@ impl<'a> Ledger<'a> {
                 from: from.map(str::to_owned),
                 to: to.map(str::to_owned),
                 is_inert: is_inert(&name),
+                is_bookkeeping: name.starts_with("JobSizer") || trial::EXPRESSIONS.contains(&name.as_str()),
                 saved_as: is_saved.then(|| original_name(&name)),
                 shown: self.shown(&name, &wanted, values),
                 name,

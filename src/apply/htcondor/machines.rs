@@ -45,6 +45,8 @@ pub struct Machines {
     pub answers: BTreeMap<String, Limits>,
     /// The machines that gave no answer last time.
     pub silent: Vec<String>,
+    /// How often in a row there was such a machine.
+    pub num_silent_rounds: u32,
 }
 
 impl Machines {
@@ -69,6 +71,7 @@ impl Machines {
             let answer = answer.ok().or_else(|| self.answers.get(machine).cloned());
             answers.extend(answer.map(|answer| (machine.to_owned(), answer)));
         }
+        self.num_silent_rounds = if self.silent.is_empty() { 0 } else { self.num_silent_rounds + 1 };
         if !answers.is_empty() {
             self.answers = answers;
         }
@@ -202,10 +205,7 @@ mod tests {
         let (mut machines, sample) = (Machines::default(), [Ad::from_json(r#"{"Machine": "a"}"#).unwrap()]);
         machines.ask_with(&sample, |_, _| Ok(limits(CGROUP, "25.14.1", 0, true)));
         machines.ask_with(&sample, |_, _| anyhow::bail!("no answer"));
-        assert_eq!(
-            (machines.enforcement(Resource::Memory), machines.silent),
-            (Some("a cgroup limit"), vec!["a".into()])
-        );
+        assert_eq!((machines.enforcement(Resource::Memory), machines.num_silent_rounds), (Some("a cgroup limit"), 1));
     }
 
     #[test]

@@ -15,6 +15,7 @@ pub mod ledger;
 mod lost_start;
 mod machines;
 mod matching;
+mod negotiation;
 mod policies;
 mod queue;
 mod rescue;

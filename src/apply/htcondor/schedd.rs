@@ -18,23 +18,36 @@ const STOP_LATENCY: Duration = Duration::from_millis(50);
 #[derive(Clone, Debug)]
 pub struct Tools {
     timeout: Duration,
+    /// What to add to the news that a tool gave no answer in that time.
+    remedy: &'static str,
     stop: Stop,
 }
 
 impl Tools {
     pub fn new(timeout: Duration, stop: Stop) -> Self {
-        Self { timeout, stop }
+        Self { timeout, remedy: "; see apply.tool_timeout", stop }
     }
 
     /// For a question that is not worth a long wait.
     pub fn within(&self, timeout: Duration) -> Self {
-        Self::new(timeout.min(self.timeout), self.stop.clone())
+        if timeout < self.timeout { Self { timeout, remedy: "", ..self.clone() } } else { self.clone() }
     }
 
     /// The jobs as JSON.
     pub fn query<'a>(&self, constraint: &str, attributes: impl Iterator<Item = &'a str>) -> Result<String> {
-        let attributes = attributes.collect::<Vec<_>>().join(",");
-        self.stdout_of("condor_q", &["-allusers", "-constraint", constraint, "-json", "-attributes", &attributes])
+        self.query_at_most(None, constraint, attributes)
+    }
+
+    pub(super) fn query_at_most<'a>(
+        &self,
+        max_jobs: Option<usize>,
+        constraint: &str,
+        attributes: impl Iterator<Item = &'a str>,
+    ) -> Result<String> {
+        let (attributes, limit) = (attributes.collect::<Vec<_>>().join(","), max_jobs.map(|max| max.to_string()));
+        let mut arguments = vec!["-allusers", "-constraint", constraint, "-json", "-attributes", &attributes];
+        arguments.extend(limit.iter().flat_map(|limit| ["-limit", limit]));
+        self.stdout_of("condor_q", &arguments)
     }
 
     /// One transaction, so the originals are saved if and only if the values change.
@@ -110,7 +123,7 @@ impl Tools {
         child.kill()?;
         child.wait()?;
         ensure!(!self.stop.is_requested(), "{tool} was cut short, because jobsizer is stopping");
-        bail!("{tool} gave no answer in {}; see apply.tool_timeout", humantime::format_duration(self.timeout))
+        bail!("{tool} gave no answer in {}{}", humantime::format_duration(self.timeout), self.remedy)
     }
 }
 
@@ -179,6 +192,8 @@ mod tests {
         let tools = Tools::new(Duration::from_secs(3600), stop.clone());
         assert_eq!(tools.stdout_of("echo", &["a b"]).unwrap(), "a b\n");
         let late = tools.within(Duration::from_millis(100)).stdout_of("sleep", &["3600"]).unwrap_err();
+        assert_eq!(late.to_string(), "sleep gave no answer in 100ms");
+        let late = Tools::new(Duration::from_millis(100), stop.clone()).stdout_of("sleep", &["3600"]).unwrap_err();
         assert_eq!(late.to_string(), "sleep gave no answer in 100ms; see apply.tool_timeout");
         stop.request();
         assert!(tools.stdout_of("sleep", &["3600"]).unwrap_err().to_string().contains("stopping"));

@@ -43,13 +43,15 @@ pub struct ScheddSettings {
     pub disk_rounding: Option<String>,
     /// The attributes that nobody may change, in lower case.
     pub immutable: BTreeSet<String>,
+    /// `SCHEDD_SEND_RESCHEDULE`.
+    pub may_ask_for_negotiation: bool,
 }
 
 impl ScheddSettings {
     pub fn read(tools: &Tools) -> Result<Self> {
         let dump = |pattern| tools.stdout_of("condor_config_val", &["-dump", "-expand", pattern]);
         let version = tools.stdout_of("condor_config_val", &["CONDOR_VERSION"])?.trim().to_owned();
-        let settings = settings_in(&dump("SCHEDD_ROUND_ATTR_Request|IMMUTABLE_JOB_ATTRS")?);
+        let settings = settings_in(&dump("SCHEDD_ROUND_ATTR_Request|IMMUTABLE_JOB_ATTRS|SCHEDD_SEND_RESCHEDULE")?);
         let immutable = setting_in(&settings, "IMMUTABLE_JOB_ATTRS").unwrap_or_default().split([',', ' ']);
         Ok(Self {
             policy: SystemPolicy::from_settings(&settings_in(&dump("SYSTEM_PERIODIC")?)),
@@ -57,6 +59,8 @@ impl ScheddSettings {
             memory_rounding: setting_in(&settings, "SCHEDD_ROUND_ATTR_RequestMemory").map(str::to_owned),
             disk_rounding: setting_in(&settings, "SCHEDD_ROUND_ATTR_RequestDisk").map(str::to_owned),
             immutable: immutable.filter(|name| !name.is_empty()).map(str::to_ascii_lowercase).collect(),
+            may_ask_for_negotiation: setting_in(&settings, "SCHEDD_SEND_RESCHEDULE")
+                .is_none_or(|value| value.eq_ignore_ascii_case("true")),
             version,
         })
     }
@@ -70,14 +74,24 @@ impl Site {
             self.schedd = ScheddSettings::read(tools)?;
             self.settings_read_at = Some(Instant::now());
         }
-        let is_known = !self.survey.slots.is_empty();
-        if needs_pool && is_due(self.surveyed_at, if is_known { SURVEY_EVERY } else { READ_SETTINGS_EVERY }) {
+        if needs_pool && is_due(self.surveyed_at, self.rest_after_survey()) {
             self.survey_slots(tools);
             self.machines.ask(tools, &self.survey.sample);
             self.wanted_of_slots.clear();
             self.surveyed_at = Some(Instant::now());
         }
         Ok(())
+    }
+
+    /// Machines that have never answered are asked again soon, and then ever more rarely: a firewall may hide them for good.
+    fn rest_after_survey(&self) -> Duration {
+        if self.survey.slots.is_empty() {
+            READ_SETTINGS_EVERY
+        } else if self.machines.answers.is_empty() {
+            READ_SETTINGS_EVERY.saturating_mul(self.machines.num_silent_rounds.max(1)).min(SURVEY_EVERY)
+        } else {
+            SURVEY_EVERY
+        }
     }
 
     /// Surveys the slots again if `looked_up` holds an attribute that was not fetched. Returns whether it did.
@@ -153,6 +167,20 @@ fn round_down(value: u64, rounding: Option<&str>) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn machines_that_have_never_answered_are_asked_again_soon_and_then_rarely() {
+        let mut site = Site::default();
+        site.survey.slots.push(SlotKind::of(Default::default(), 1));
+        let rests_s = [1, 2, 50].map(|num_silent_rounds| {
+            site.machines.num_silent_rounds = num_silent_rounds;
+            site.rest_after_survey().as_secs()
+        });
+        assert_eq!(rests_s, [30, 60, 300]);
+        site.machines.num_silent_rounds = 1;
+        site.machines.answers.insert("a".into(), Default::default());
+        assert_eq!(site.rest_after_survey(), SURVEY_EVERY);
+    }
 
     #[test]
     fn the_largest_request_is_one_that_no_rounding_takes_past_the_slot() {

@@ -71,7 +71,10 @@ impl Sweeper<'_> {
         for alike in queue {
             let submission = self.reader.queued_job(&alike.json);
             let ledger = Ledger::of(&alike.ad, self.times);
-            findings.num_idle += if alike.ad.status() == IDLE { alike.jobs.len() } else { 0 };
+            if alike.ad.status() == IDLE {
+                findings.num_idle += alike.jobs.len();
+                findings.num_back += if trial::has_begun(&alike.ad) { alike.jobs.len() } else { 0 };
+            }
             match self.rescue(alike, ledger, submission.as_ref(), rescues) {
                 Ok(verdict) => findings.add(&alike.jobs, submission.as_ref().map(|job| &job.key), verdict),
                 Err(ledger) => others.push((alike, ledger, submission)),

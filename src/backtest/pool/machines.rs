@@ -67,19 +67,23 @@ impl<'p> Room<'p> {
         self.by_free.last().is_some_and(|(cores, ..)| *cores > 0)
     }
 
-    /// Cuts a slot from the fullest machine that has room and time for the job, as HTCondor does by default.
-    pub fn claim(&mut self, request: Request, now_s: u64) -> Option<Slot> {
+    /// The fullest machine that has room and time for the job, which is HTCondor's choice by default.
+    pub fn machine_for(&self, request: Request, now_s: u64) -> Option<usize> {
         let mut next = (request.cores, request.memory_mb, 0);
-        let machine = loop {
+        loop {
             let &(cores, mb, machine) = self.by_free.range(next..).next()?;
             next = if mb < request.memory_mb {
                 (cores, request.memory_mb, 0)
             } else if !self.has_time(machine, request, now_s) {
                 (cores, mb, machine + 1)
             } else {
-                break machine;
+                return Some(machine);
             };
-        };
+        }
+    }
+
+    pub fn claim(&mut self, request: Request, now_s: u64) -> Option<Slot> {
+        let machine = self.machine_for(request, now_s)?;
         let (free_cores, free_mb) = self.free[machine];
         let cut_mb = in_steps(request.memory_mb, USUAL_SLOT_STEP_MB).min(free_mb);
         let slot = match self.pool.machines[machine].is_partitionable {

@@ -13,10 +13,10 @@ pub(super) struct Negotiator {
 }
 
 impl Negotiator {
-    /// A schedd asks for a cycle when a job is submitted while no other waits.
-    pub fn note_first_waiting_job(&mut self, now_s: u64) {
-        let timed_s = self.next_timed_cycle_s(now_s);
-        let rested_s = self.last_cycle_s.map_or(now_s, |_| (timed_s - CYCLE_S + LEAST_REST_S).max(now_s));
+    /// A schedd asks for a cycle when a job is submitted while no other waits, and the agent when it finds room.
+    pub fn note_request(&mut self, at_s: u64) {
+        let timed_s = self.next_timed_cycle_s(at_s);
+        let rested_s = self.last_cycle_s.map_or(at_s, |_| (timed_s - CYCLE_S + LEAST_REST_S).max(at_s));
         self.hold_cycle_by(rested_s);
     }
 

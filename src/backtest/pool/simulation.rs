@@ -13,6 +13,7 @@ use super::queue::{JobNumber, Queue, Request};
 use super::sizer::Sizer;
 use super::workload::{Batch, Job, Workload};
 use crate::backtest::Decision;
+use crate::plan::pool::{ROOM_SHOWS_AFTER_S, SEEKS_ROOM_FOR_S};
 
 /// `CLAIM_WORKLIFE`: a claim takes its owner's next job until it is this old.
 const CLAIM_LIFE_S: u64 = 1200;
@@ -61,6 +62,8 @@ pub(super) struct Simulation<'w, S> {
     now_s: u64,
     room: Room<'w>,
     negotiator: Negotiator,
+    /// Until then, the agent asks for a cycle if the last job whose size has changed, which has this request, finds room.
+    sought_room: Option<(u64, Request)>,
     lines: Vec<Line>,
     /// The batches that may have waiting jobs, in the order in which they are next decided.
     turns: VecDeque<u32>,
@@ -92,6 +95,7 @@ impl<'w, S: Sizer> Simulation<'w, S> {
             now_s: 0,
             room: Room::of_empty(pool),
             negotiator: Negotiator::default(),
+            sought_room: None,
             lines: workload.batches.iter().map(line_of).collect(),
             turns: VecDeque::new(),
             restarts: HashMap::default(),
@@ -124,8 +128,20 @@ impl<'w, S: Sizer> Simulation<'w, S> {
             }
             if self.negotiator.begins_cycle(now_s) {
                 self.negotiate();
+            } else if self.agent_finds_room() {
+                self.negotiator.note_request(now_s + ROOM_SHOWS_AFTER_S);
             }
         }
+    }
+
+    fn agent_finds_room(&self) -> bool {
+        let is_found =
+            |(until_s, request)| self.now_s < until_s && self.room.machine_for(request, self.now_s).is_some();
+        self.num_waiting > 0 && self.sought_room.is_some_and(is_found)
+    }
+
+    fn seek_room_for(&mut self, request: Request) {
+        self.sought_room = Some((self.now_s + SEEKS_ROOM_FOR_S, request));
     }
 
     fn advance_to(&mut self, now_s: u64) {
@@ -148,9 +164,13 @@ impl<'w, S: Sizer> Simulation<'w, S> {
         if !std::mem::replace(&mut line.is_in_turn, true) {
             self.turns.push_back(batch);
         }
+        let request = line.attempt.request;
+        if request != self.batch_of(job).own {
+            self.seek_room_for(request);
+        }
         self.num_waiting += 1;
         match self.num_waiting {
-            1 => self.negotiator.note_first_waiting_job(self.now_s),
+            1 => self.negotiator.note_request(self.now_s),
             _ => self.note_change(),
         }
     }
@@ -252,6 +272,9 @@ impl<'w, S: Sizer> Simulation<'w, S> {
     fn start_again(&mut self, job: JobNumber, request: Request, run: Run) {
         self.score.starts_lost += 1;
         self.score.core_hours_lost += (self.now_s - run.start_s) as f64 * f64::from(run.claim.slot.cores) / 3600.0;
+        if run.attempt.request.is_lowered {
+            self.seek_room_for(request);
+        }
         self.restarts.insert(job, Attempt { request, ..run.attempt });
         self.enqueue(job, request);
         self.num_waiting += 1;
@@ -296,6 +319,7 @@ impl<'w, S: Sizer> Simulation<'w, S> {
         if let Some(&first) = line.jobs.front().filter(|_| before != request) {
             self.dequeue(first, before);
             self.enqueue(first, request);
+            self.seek_room_for(request);
             self.note_change();
         }
     }

@@ -89,10 +89,13 @@ fn a_submission_brings_a_cycle_forward_to_twenty_seconds_after_the_last() {
 }
 
 #[test]
-fn lowered_jobs_keep_off_a_large_claim_and_wait_for_the_next_cycle() {
-    // The second job takes the claim at 25, before the advice. The other four start together at 60.
+fn lowered_jobs_keep_off_a_large_claim_and_the_agent_asks_for_a_cycle_when_it_is_free() {
+    // The second job takes the claim at 25, before the advice. The other four start together at 52.
     let jobs = workload(&[(0, asking(1024, 0), &[job(0, 25, 40); 6])]);
-    assert_eq!(brief(&jobs, &machine(4, 1024), After(1, ladder(&[100, 1024]))), (85, 44, 0));
+    assert_eq!(brief(&jobs, &machine(4, 1024), After(1, ladder(&[100, 1024]))), (77, 39, 0));
+    // The claim is free at 260, over two minutes after the edit, so they wait for the timed cycle of 300.
+    let jobs = workload(&[(0, asking(1024, 0), &[job(0, 130, 40); 6])]);
+    assert_eq!(brief(&jobs, &machine(4, 1024), After(1, ladder(&[100, 1024]))).0, 430);
 }
 
 #[test]
@@ -101,8 +104,8 @@ fn advice_reaches_the_waiting_jobs_three_seconds_after_the_end_that_it_is_from()
         let jobs = [job(0, 10, 40), job(0, second_run_s, 40), job(0, 100, 40), job(0, 100, 40)];
         brief(&workload(&[(0, asking(1024, 0), &jobs)]), &machine(4, 2048), After(1, ladder(&[100, 1024]))).0
     };
-    // The last job takes the large claim at 12. At 13 it has been lowered, and waits for the cycle of 60.
-    assert_eq!([drained_s(12), drained_s(13)], [112, 160]);
+    // The last job takes the large claim at 12. At 13 it has been lowered, and waits for a cycle at 20.
+    assert_eq!([drained_s(12), drained_s(13)], [112, 120]);
 }
 
 #[test]
@@ -119,13 +122,13 @@ fn a_job_that_outgrows_its_slot_loses_the_start_and_climbs() {
         let jobs = workload(&[(0, asking(1024, 0), &[job(0, 50, needed_mb)])]);
         brief(&jobs, &machine(4, 1024), After(0, ladder(ladder_mb)))
     };
-    // 100 MB gets a slot of 128. Each loss costs the run, and 10 s to the next cycle.
+    // 100 MB gets a slot of 128. Each loss costs the run, and 2 s to the cycle that the agent asks for.
     assert_eq!(lost(128, &[100, 300, 1024]), (50, 0, 0));
-    assert_eq!(lost(129, &[100, 300, 1024]), (110, 10, 1));
+    assert_eq!(lost(129, &[100, 300, 1024]), (102, 2, 1));
     // It ended well at its own request in the history, so it does here, whatever it used.
-    assert_eq!(lost(5000, &[100, 300, 1024]), (170, 20, 2));
+    assert_eq!(lost(5000, &[100, 300, 1024]), (154, 4, 2));
     // After a final kill it is submitted again. A raise that no machine has is not made.
-    assert_eq!([lost(500, &[100]), lost(500, &[2000])], [(110, 10, 1), (50, 0, 0)]);
+    assert_eq!([lost(500, &[100]), lost(500, &[2000])], [(102, 2, 1), (50, 0, 0)]);
 }
 
 #[test]

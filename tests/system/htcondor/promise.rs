@@ -102,7 +102,7 @@ fn a_hold_is_released_whatever_its_reason_says_and_a_job_that_would_mind_one_is_
         ("", "4 0 2"),
         ("periodic_remove = RemoteWallClockTime > 7 * 86400", "4 0 2"),
         ("periodic_hold = JobStatus == 2 && MemoryUsage > RequestMemory", "4 0 2"),
-        ("periodic_remove = !(JobStatus == 1 || JobStatus == 2)", "4 0 1"),
+        ("periodic_remove = !(JobStatus == 1 || JobStatus == 2 || JobStatus == 4)", "4 0 1"),
         ("+InteractiveJob = true\narguments = 1 0", "1 undefined 0"),
         (&too_long, "4 0 1"),
     ];
@@ -160,6 +160,19 @@ fn no_ladder_rests_on_a_machine_that_has_never_answered_and_a_warning_says_so() 
     let log = String::from_utf8_lossy(&output.stderr);
     assert!(log.contains("cannot ask what it enforces"), "{log}");
     assert_eq!(pool.show(&cluster, "RequestMemory"), "1024");
+}
+
+#[test]
+fn a_job_that_fits_the_pool_after_its_edit_does_not_wait_for_the_next_timed_negotiation() {
+    for suite in ["forky", "trixie"] {
+        let config = format!("{ENFORCE_MEMORY}\nNEGOTIATOR_INTERVAL = 3600\nSCHEDD_INTERVAL = 3600");
+        let pool = Pool::start(&config, &[("CONDOR_SUITE", suite), ("POOL_MEMORY_MB", "512")]);
+        let cluster = pool.submit("request_memory = 1024", 1);
+        pool.wait_for(&cluster, "isUndefined(LastRejMatchReason)", "false");
+        pool.advise_every_job(LADDER);
+        let _agent = pool.start_agent(&["--updates=updates.jsonl", MEMORY]);
+        assert_eq!(pool.history(&cluster, &format!("{ENDED} MemoryProvisioned")), "4 0 1 128", "{suite}");
+    }
 }
 
 /// Claims are kept for the next job here, as they are by default.

@@ -167,7 +167,7 @@ fn slots(site: &Site, config: &ApplyConfig) -> Result<String> {
 }
 
 fn machines(site: &Site) -> Answer {
-    let Machines { answers, silent } = &site.machines;
+    let Machines { answers, silent, .. } = &site.machines;
     if silent.is_empty() && !answers.is_empty() {
         return Answer::Fine(format!("{} asked, and each answered", answers.len()));
     }

@@ -94,6 +94,35 @@ fn the_jobs_of_many_tasks_are_edited_with_one_scan_and_each_gets_its_own_sizes()
 }
 
 #[test]
+fn the_jobs_of_many_tasks_that_asked_for_the_same_are_restored_with_one_scan() {
+    let mut running = Running::new(40);
+    running.agent.scheduler.jobs.values_mut().for_each(|ad| ad.set("RequestMemory", Some("8000".into())));
+    let submitted = running.agent.scheduler.jobs.clone();
+    assert_eq!(num_edited(running.run_for(10)), 80);
+    assert_eq!(running.agent.undo().unwrap().restored, 80);
+    let schedd = &mut running.agent.scheduler;
+    schedd.jobs.values_mut().for_each(|ad| ad.set("JobSizerNote", None));
+    assert_eq!((schedd.num_scans, &schedd.jobs), (2, &submitted));
+}
+
+#[test]
+fn a_negotiation_is_asked_for_when_room_comes_soon_after_an_edit_or_a_lost_start() {
+    let mut running = Running::new(1);
+    running.agent.scheduler.is_full = true;
+    assert_eq!(running.run_for(30).num_negotiations, 0);
+    running.agent.scheduler.is_full = false;
+    assert_eq!([2, 15, 6].map(|seconds| running.run_for(seconds).num_negotiations), [1, 1, 2]);
+
+    let num_searches = running.run_for(70).num_searches_for_room;
+    let schedd = running.run_for(600);
+    assert_eq!(schedd.num_searches_for_room, num_searches);
+    let num_negotiations = schedd.num_negotiations;
+    schedd.start(job(0, 0));
+    schedd.evict(job(0, 0));
+    assert_eq!(running.run_for(4).num_negotiations, num_negotiations + 1);
+}
+
+#[test]
 fn a_job_that_starts_before_its_edit_is_left_as_it_was() {
     let mut running = Running::new(3);
     running.agent.scheduler.about_to_start = Some(job(1, 0));

@@ -57,6 +57,9 @@ pub struct MemorySchedd {
     /// Edits that scanned the queue.
     pub num_scans: usize,
     pub num_listings: usize,
+    /// The pool has no room for any job.
+    pub is_full: bool,
+    pub num_searches_for_room: usize,
     pub num_negotiations: usize,
     pub delayed_clusters: BTreeSet<u32>,
     /// This job starts just before the next edit that checks its jobs.
@@ -89,8 +92,9 @@ impl Scheduler for MemorySchedd {
             let expected = |change: &Change| {
                 change.saved_as.as_ref().map_or(change.from.clone(), |name| ad.get(name).map(Into::into))
             };
+            let mut compared = edit.changes.iter().filter(|change| edit.compares(change));
             (ad.status(), ad.count("NumJobStarts")) == (edit.status, edit.num_starts)
-                && edit.changes.iter().all(|change| ad.get(&change.name) == expected(change).as_deref())
+                && compared.all(|change| ad.get(&change.name) == expected(change).as_deref())
         };
         let matching: Vec<JobId> = jobs.iter().copied().filter(|job| is_as_seen(&self.jobs[job])).collect();
         self.write(&edit.changes, &matching);
@@ -118,8 +122,13 @@ impl Scheduler for MemorySchedd {
         self.delayed_clusters.extend(clusters);
     }
 
-    fn ask_for_matches(&mut self) {
+    fn ask_for_matches(&mut self) -> Duration {
+        self.num_searches_for_room += 1;
+        if self.is_full {
+            return Duration::ZERO;
+        }
         self.num_negotiations += 1;
+        Duration::from_secs(20)
     }
 
     fn queue_version(&mut self) -> Option<u128> {
