@@ -7,6 +7,9 @@ use super::attr::{Names, Slot};
 use super::sources::converted::ConvertedJob;
 use super::syntax::classad::{self, Literal};
 
+const EXPRESSION_START: &str = r#""\/Expr("#;
+const EXPRESSION_END: &str = r#")\/""#;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'a> {
     Json(&'a str),
@@ -33,9 +36,34 @@ impl<'a> Value<'a> {
             Self::Json("null") => Literal::Undefined,
             Self::Json("true") => Literal::Bool(true),
             Self::Json("false") => Literal::Bool(false),
+            Self::Json(raw) if let Some(expression) = plain_expression(raw) => Literal::Expression(expression.into()),
             Self::Json(raw) if raw.starts_with('"') => json_string(raw),
             Self::Json(raw) if raw.starts_with(['[', '{']) => Literal::Expression(raw.into()),
             Self::Json(raw) => Literal::Number(raw),
+        }
+    }
+
+    /// The first three arms only save time: nearly every value that is asked for a number has one of those forms.
+    fn number(self) -> Option<f64> {
+        match self {
+            Self::Json(raw) | Self::Cell(raw) | Self::ClassAd(raw) if let Ok(whole) = raw.parse::<u32>() => {
+                Some(whole.into())
+            }
+            Self::Json(raw) if raw.starts_with(|first: char| first.is_ascii_digit()) => raw.parse().ok(),
+            Self::Json(raw) if raw.starts_with(EXPRESSION_START) && raw.ends_with(EXPRESSION_END) => None,
+            _ => {
+                let text = self.text()?;
+                let text = text.trim();
+                text.parse().ok().or_else(|| (!is_blank(text)).then_some(f64::NAN))
+            }
+        }
+    }
+
+    /// Whether it is anything but `undefined` or `null`.
+    pub fn is_defined(self) -> bool {
+        match self {
+            Self::Json(raw) => raw != "null",
+            other => other.literal() != Literal::Undefined,
         }
     }
 
@@ -46,6 +74,11 @@ impl<'a> Value<'a> {
             _ => None,
         }
     }
+}
+
+/// An expression as HTCondor writes it in JSON, if it holds no escape of its own.
+fn plain_expression(raw: &str) -> Option<&str> {
+    raw.strip_prefix(EXPRESSION_START)?.strip_suffix(EXPRESSION_END).filter(|text| !text.contains('\\'))
 }
 
 fn json_string(raw: &str) -> Literal<'_> {
@@ -102,22 +135,10 @@ impl<'a> Record<'a> {
     /// that is not a number gives NaN, which no range check lets through.
     #[inline]
     pub fn number(&self, slot: impl Into<Slot>) -> Option<f64> {
-        let slot = slot.into();
-        match self.value(slot)? {
-            // Nearly every value is a small whole number.
-            Value::Json(raw) | Value::Cell(raw) | Value::ClassAd(raw) if let Ok(whole) = raw.parse::<u32>() => {
-                Some(whole.into())
-            }
-            _ => self.any_number(slot),
-        }
+        self.value(slot)?.number()
     }
 
-    fn any_number(&self, slot: Slot) -> Option<f64> {
-        let text = self.text(slot)?;
-        let text = text.trim();
-        text.parse().ok().or_else(|| (!is_blank(text)).then_some(f64::NAN))
-    }
-
+    #[inline]
     pub fn finite(&self, slot: impl Into<Slot>) -> Option<f64> {
         self.number(slot).filter(|number| number.is_finite())
     }

@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::mem::offset_of;
 use std::ops::Range;
 
-use bytemuck::{bytes_of, bytes_of_mut};
+use bytemuck::{bytes_of, bytes_of_mut, cast};
 
 use super::byte_set::ByteSet;
 use super::flat::{FlatSample, Place};
@@ -47,15 +47,17 @@ impl Block {
     }
 
     pub fn place(&self, index: usize) -> Place {
-        self.start_of_place(index, size_of::<Place>())
+        let mut place = self.common.place;
+        self.varying.below(size_of::<Place>()).scatter(self.row(index), bytes_of_mut(&mut place));
+        place
     }
 
-    /// Only its first `num_bytes` are right.
+    /// The end and the start, which are the first eight bytes of a place.
     #[inline]
-    fn start_of_place(&self, index: usize, num_bytes: usize) -> Place {
-        let mut place = self.common.place;
-        self.varying.below(num_bytes).scatter(self.row(index), bytes_of_mut(&mut place));
-        place
+    fn times(&self, index: usize) -> (u32, u32) {
+        let common: [u8; 8] = cast([self.common.place.end_s, self.common.place.start_s]);
+        let [end_s, start_s]: [u32; 2] = cast(self.varying.scatter_over_first_word(self.row(index), common));
+        (end_s, start_s)
     }
 
     pub fn places(&self) -> impl DoubleEndedIterator<Item = Place> {
@@ -90,8 +92,7 @@ impl Block {
         while low < high {
             let probe = low.midpoint(high);
             // The times nearly always settle it, and take a third as long to unpack.
-            let times = self.start_of_place(probe, offset_of!(Place, job));
-            let by_times = (times.end_s, times.start_s).cmp(&(place.end_s, place.start_s));
+            let by_times = self.times(probe).cmp(&(place.end_s, place.start_s));
             match by_times.then_with(|| self.place(probe).cmp(&place)) {
                 Ordering::Equal => return Ok(probe),
                 Ordering::Less => low = probe + 1,

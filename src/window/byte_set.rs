@@ -63,6 +63,16 @@ impl ByteSet {
         self.for_each(|rank, offset| whole[offset] = row[rank]);
     }
 
+    /// The same for the first eight bytes alone. They stay in a register: a number that was written to memory byte by
+    /// byte is slow to read.
+    #[inline]
+    pub fn scatter_over_first_word(self, row: &[u8], first_word: [u8; 8]) -> [u8; 8] {
+        let mut word = u64::from_le_bytes(first_word);
+        self.below(8)
+            .for_each(|rank, offset| word = word & !(0xff << (8 * offset)) | u64::from(row[rank]) << (8 * offset));
+        word.to_le_bytes()
+    }
+
     #[inline(always)]
     fn for_each(self, mut visit: impl FnMut(usize, usize)) {
         let mut rank = 0;

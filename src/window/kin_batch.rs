@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use super::flat::Place;
 use super::reserve::Reserve;
-use super::settings::WindowConfig;
+use super::settings::MAX_JOBS_OF_KIN;
 use crate::model::sample::Sample;
 use crate::model::task::TaskKey;
 
@@ -40,7 +40,7 @@ impl KinBatch {
             return;
         };
         family.jobs.push(job);
-        if family.jobs.len().is_multiple_of(WINDOWS_BEFORE_THINNING * max_jobs_of_kin()) {
+        if family.jobs.len().is_multiple_of(WINDOWS_BEFORE_THINNING * MAX_JOBS_OF_KIN) {
             self.num_jobs -= family.len();
             family.thin();
             self.num_jobs += family.len();
@@ -68,7 +68,7 @@ impl Family {
 
     /// Offers the reserve every job that has a whole window of others after it.
     fn thin(&mut self) {
-        let max_jobs = max_jobs_of_kin();
+        let max_jobs = MAX_JOBS_OF_KIN;
         if self.jobs.len() <= max_jobs {
             return;
         }
@@ -87,16 +87,13 @@ impl Family {
     }
 }
 
-fn max_jobs_of_kin() -> usize {
-    WindowConfig::default().of_kin().max_jobs
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
     use crate::model::sample::Stage;
+    use crate::window::settings::WindowConfig;
     use crate::window::{Filter, Window};
 
     fn worth_keeping(jobs: &[Sample]) -> Vec<Sample> {

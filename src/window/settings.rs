@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 /// A family of kin only bridges the time until a task has evidence of its own.
-const MAX_JOBS_OF_KIN: usize = 1000;
+pub(super) const MAX_JOBS_OF_KIN: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -13,6 +13,9 @@ use crate::model::amounts::{Amounts, ReadingKinds};
 use crate::model::sample::{Sample, Stage};
 use crate::model::values::{Count, Measure, NameHash};
 
+/// With every number at its longest, a job's body has 72 bytes.
+const MAX_BODY_BYTES: usize = 96;
+
 /// In postcard's encoding.
 #[derive(Serialize, Deserialize)]
 pub enum BodyV3 {
@@ -77,7 +80,8 @@ pub fn write_job(sample: &Sample, out: &mut Vec<u8>) {
 }
 
 pub fn append(value: &impl Serialize, out: &mut Vec<u8>) {
-    *out = postcard::to_extend(value, std::mem::take(out)).expect("a vector has room");
+    let mut buffer = [0; MAX_BODY_BYTES];
+    out.extend_from_slice(postcard::to_slice(value, &mut buffer).expect("no body is longer"));
 }
 
 impl JobV3 {

@@ -22,8 +22,7 @@ use crate::records::attr::Attr::{self, *};
 use crate::records::attr::Slot;
 use crate::records::draft::{Draft, Required};
 use crate::records::reason::{Fault, Rejection, Unused};
-use crate::records::record::Record;
-use crate::records::syntax::classad::Literal;
+use crate::records::record::{Record, Value};
 
 pub const REQUIRED: Required = Required { job_id: "GlobalJobId", end: "CompletionDate" };
 /// Free text, which may name a person or a machine. Only the limit that it names is read.
@@ -168,10 +167,11 @@ fn cut<'a>(text: Cow<'a, str>, part: impl Fn(&str) -> Option<&str>) -> Option<Co
 
 /// `condor_qedit` cannot delete, so what the agent has undone stays on the ad as `undefined`.
 fn is_defined(ad: &Record, attr: impl Into<Slot>) -> bool {
-    ad.value(attr).is_some_and(|value| value.literal() != Literal::Undefined)
+    ad.value(attr).is_some_and(Value::is_defined)
 }
 
 /// The first of `attrs` that is a positive number.
+#[inline]
 fn first(ad: &Record, attrs: &[Attr]) -> Option<f64> {
     attrs.iter().find_map(|attr| ad.finite(*attr).filter(|number| *number > 0.0))
 }
