@@ -89,7 +89,7 @@ impl Advisor {
         let (kind, kin) = (KeyKind::of(key), KinFamily::of(key.as_str()));
         let mut jobs = window.jobs(self.limits_of(kind), &effects.filter);
         let stored_since_s = now_s.map_or(0, |now_s| self.stored_since_s(now_s));
-        for list in [&mut jobs.finished, &mut jobs.reserve, &mut jobs.running, &mut jobs.silent] {
+        for list in [&mut jobs.finished, &mut jobs.reserve, &mut jobs.superseded, &mut jobs.running, &mut jobs.silent] {
             list.retain(|job| i64::from(job.end_s) >= stored_since_s);
         }
         let (config, mut not_for) = match kind {

@@ -11,7 +11,7 @@ use crate::window::Jobs;
 
 pub fn of(jobs: &Jobs, update: &Update) -> Largest {
     let (mut largest, mut groups) = (Largest::default(), groups_of(update));
-    for job in jobs.finished.iter().chain(&jobs.reserve).chain(&jobs.record_holders) {
+    for job in jobs.finished.iter().chain(&jobs.reserve).chain(&jobs.record_holders).chain(&jobs.superseded) {
         largest.killed_at_mb = largest.killed_at_mb.max(killed_at_mb(job));
         let (requested, needed) = (Requested::of(job), Needs::of(job));
         if job.has(Mark::Retry) && !update.requested.covers(&requested) {

@@ -48,8 +48,10 @@ impl SizingMetrics {
                     ("reason", label_values::<Abstention>()),
                 ],
             )?,
-            warnings: all
-                .counter("warnings_total", "Evaluations that found stuck jobs, a shift of unit or idle GPUs.")?,
+            warnings: all.counter(
+                "warnings_total",
+                "Evaluations that found stuck jobs, a shift of unit, reused ids or idle GPUs.",
+            )?,
             latency: all.add(Histogram::with_opts(latency)?)?,
             account: AccountMetrics::new(all, policies.highest_retry_share())?,
             gpus: GpuMetrics::new(all)?,

@@ -24,6 +24,7 @@ use crate::model::kin::{KeyKind, Relation};
 use crate::model::resource::{PerResource, Resource};
 use crate::model::sizes::{Requested, WallTime};
 use crate::model::task::{System, TaskKey};
+use crate::model::words::counted;
 use crate::window::Jobs;
 use crate::window::watermark::Watermarks;
 
@@ -59,6 +60,7 @@ impl Subject<'_> {
         gpus::advise(self, &mut advice);
         if kind == KeyKind::Task {
             advice.largest_needs = largest_needs::of(jobs, &evidence, config);
+            advice.warnings.extend(warning_of_reused_ids(jobs));
         }
         let are_alike = matches!(kind, KeyKind::Task | KeyKind::Kin(Relation::Near));
         if let Some(finding) = worse::finding(jobs, config.max_retry_share, are_alike) {
@@ -66,6 +68,13 @@ impl Subject<'_> {
         }
         advice
     }
+}
+
+fn warning_of_reused_ids(jobs: &Jobs) -> Option<String> {
+    (!jobs.superseded.is_empty()).then(|| {
+        let num_left_out = counted(jobs.superseded.len(), "successful run");
+        format!("a later run has the id of {num_left_out}, and only the last run of an id counts; give each job an id of its own")
+    })
 }
 
 /// A task's jobs, and one request that they are sized for.

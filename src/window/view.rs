@@ -36,6 +36,8 @@ pub struct Jobs {
     pub reserve: Vec<Sample>,
     /// Once the window is full, the successes that needed most. They may be in the other lists too.
     pub record_holders: Vec<Sample>,
+    /// Successes whose id came again in a later run, which stands in their place. They are in no other list.
+    pub superseded: Vec<Sample>,
     /// Jobs whose snapshots are up to date.
     pub running: Vec<Sample>,
     /// Jobs that were seen running and not heard of since.
@@ -59,6 +61,7 @@ impl Window {
         let ended: HashSet<u64> = jobs.finished.iter().chain(&jobs.reserve).map(|sample| sample.job).collect();
         if ended.len() < jobs.finished.len() + jobs.reserve.len() {
             jobs.settle_conflicts();
+            jobs.superseded.retain(|job| filter.keeps(job));
         }
         for snapshot in self.snapshots().filter(|snapshot| !ended.contains(&snapshot.job)) {
             let list = if self.is_fresh(&snapshot) { &mut jobs.running } else { &mut jobs.silent };
@@ -119,7 +122,8 @@ impl Jobs {
             *held = std::cmp::max_by(*held, *sample, Sample::precedence);
         }
         for list in [&mut self.finished, &mut self.reserve] {
-            list.retain(|sample| best[&sample.job] == *sample);
+            let overruled = list.extract_if(.., |sample| best[&sample.job] != *sample);
+            self.superseded.extend(overruled.filter(|job| job.succeeded() && job.end_s < best[&job.job].start_s));
         }
     }
 }

@@ -65,6 +65,24 @@ fn jobs_with_ranks_keep_their_cores() {
 }
 
 #[test]
+fn generic_ids_that_come_round_again_are_warned_of_and_their_earlier_runs_stay_among_the_largest() {
+    let round = |first_end_s: i64, peak_mb: i64| {
+        (0..30).map(move |id| {
+            let end_s = EPOCH_S + first_end_s + 60 * id;
+            json!({"task": "t", "job_id": id, "end_time": end_s, "wall_s": 600, "peak_mem_mb": peak_mb, "req_mem_mb": 8000})
+        })
+    };
+    let update = advise(&round(0, 3000).chain(round(90_000, 500)).collect::<Vec<_>>());
+    assert_eq!(
+        json!([update["jobs"]["succeeded"], update["largest"]["successes"]["needed"]["memory_mb"]]),
+        json!([30, 3000])
+    );
+    assert!(update["warnings"][0].as_str().unwrap().contains("the id of 30 successful runs"), "{update}");
+    // Two records of one run may differ a little in their times.
+    assert_eq!(advise(&round(0, 3000).chain(round(5, 500)).collect::<Vec<_>>())["warnings"], json!([]));
+}
+
+#[test]
 fn two_jobs_with_one_id_are_two_and_one_job_in_two_exports_is_one() {
     let first = || (0..200).map(|id| SlurmRun::nth(id, 6000, 3500));
     let second = || (0..200).map(|id| SlurmRun::new(id, 130_000 + 600 * id, 6000, 1700));
