@@ -36,6 +36,8 @@ pub struct Agent<S, C> {
     metrics: Arc<Metrics>,
     /// Only for an agent that keeps running.
     schedule: Option<Schedule>,
+    /// As of the last listing of the whole queue.
+    pub(super) num_idle: usize,
     matchmaking: Matchmaking,
     announcements: Announcements,
 }
@@ -63,7 +65,7 @@ impl<S: Scheduler, C: Clock> Agent<S, C> {
     ) -> Result<Self> {
         let metrics = Arc::new(Metrics::new()?);
         let (matchmaking, announcements) = (Matchmaking::default(), Announcements::to(output));
-        Ok(Self { scheduler, clock, config, mode, metrics, schedule: None, matchmaking, announcements })
+        Ok(Self { scheduler, clock, config, mode, metrics, schedule: None, num_idle: 0, matchmaking, announcements })
     }
 
     /// Gives the agent's metrics as text, on any thread.
@@ -188,6 +190,7 @@ impl<S: Scheduler, C: Clock> Agent<S, C> {
 
     fn list_whole_queue(&mut self, advice: &KnownAdvice) -> Result<Findings> {
         let findings = self.list(Listing::Whole, advice)?;
+        self.num_idle = findings.num_idle;
         self.metrics.describe(advice, &findings, self.clock.now_s());
         self.announcements.say_what_is_new(report::lasting_lines(&findings, self.mode == Mode::DryRun, true));
         Ok(findings)
@@ -257,8 +260,8 @@ impl<S: Scheduler, C: Clock> Agent<S, C> {
     }
 
     fn editor<'a>(&'a mut self, tally: &'a mut Tally) -> Editor<'a, S, C> {
-        let Self { scheduler, clock, config, metrics, announcements, .. } = self;
-        Editor { scheduler, clock, config, metrics, announcements, tally }
+        let Self { scheduler, clock, config, metrics, announcements, num_idle, .. } = self;
+        Editor { scheduler, clock, config, metrics, announcements, tally, num_idle: *num_idle }
     }
 
     fn log(&mut self, what: &str, result: &Result<Tally>) {

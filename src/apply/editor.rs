@@ -2,7 +2,8 @@
 //!
 //! An edit that checks its jobs first costs the scheduler a scan of its whole queue. One for each task would cost jobs
 //! times tasks. So where tasks differ only in inert values, those are written first, by job number and without a scan,
-//! and one checked edit then brings them into force for the jobs of all these tasks.
+//! and one checked edit then brings them into force for the jobs of all these tasks. The scan is made once for each
+//! attribute, so a few jobs in a long queue are edited in the same two steps.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -17,6 +18,9 @@ use super::settings::ApplyConfig;
 
 /// Jobs whose inert values are written wait no longer than this for the edit that brings them into force.
 const LONGEST_ANNOTATION: Duration = Duration::from_secs(5);
+/// Roughly how many jobs a scan passes in the time of one more call, and of writing to one job by its number.
+const JOBS_SCANNED_A_CALL: usize = 2000;
+const JOBS_SCANNED_A_WRITE: usize = 50;
 
 /// Some jobs of one task that need the same edit. There are no more than one call can take.
 #[derive(Clone, Copy)]
@@ -51,6 +55,8 @@ pub struct Editor<'a, S, C> {
     pub metrics: &'a Metrics,
     pub announcements: &'a mut Announcements,
     pub tally: &'a mut Tally,
+    /// As of the last sweep.
+    pub num_idle: usize,
 }
 
 impl<S: Scheduler, C: Clock> Editor<'_, S, C> {
@@ -71,7 +77,7 @@ impl<S: Scheduler, C: Clock> Editor<'_, S, C> {
             num_jobs <= self.config.max_jobs_per_edit
         };
         let batch = &pieces[..pieces.iter().take_while(fits).count()];
-        if batch.iter().all(|piece| piece.edit == batch[0].edit) {
+        if batch.iter().all(|piece| piece.edit == batch[0].edit) && !self.is_scan_costly_for(batch) {
             self.make_at_once(batch)?;
             return Ok(&pieces[batch.len()..]);
         }
@@ -97,6 +103,13 @@ impl<S: Scheduler, C: Clock> Editor<'_, S, C> {
         }
         self.bring_into_force(shared, &annotated)?;
         Ok(&pieces[num_taken..])
+    }
+
+    /// Mending is done in one step whatever that costs.
+    fn is_scan_costly_for(&self, pieces: &[Piece]) -> bool {
+        let num_jobs: usize = pieces.iter().map(|piece| piece.jobs.len()).sum();
+        pieces[0].edit.purpose == Purpose::Advise
+            && self.num_idle > JOBS_SCANNED_A_CALL + JOBS_SCANNED_A_WRITE * num_jobs
     }
 
     /// For pieces with the same edit.

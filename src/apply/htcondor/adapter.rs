@@ -192,7 +192,7 @@ impl Scheduler for Schedd {
 
     fn ask_for_matches(&mut self) -> Duration {
         negotiation::ask_if_there_is_room(&self.tools, &self.site.schedd).unwrap_or_else(|error| {
-            tracing::debug!("cannot ask for a negotiation, so edited jobs wait for the next one: {error:#}");
+            tracing::info!("cannot ask for a negotiation, so edited jobs wait for the next one: {error:#}");
             REST_AFTER_A_REFUSAL
         })
     }

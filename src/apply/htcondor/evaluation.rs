@@ -4,7 +4,7 @@
 //! looked it up is on record: the next query asks for it.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::ad::Ad;
 use crate::classad::{Attributes, Context, Expression, Lookup, Scope, Syntax, Value};
@@ -71,17 +71,17 @@ impl Attributes for View<'_> {
 /// An ad as it would be if some of its attributes were different.
 pub struct Supposed<'a> {
     base: &'a dyn Attributes,
-    values: BTreeMap<String, Lookup>,
+    /// Of two with one name, the later counts. Far more are set than are ever read, so a list is quicker than a map.
+    values: Vec<(&'a str, Value)>,
 }
 
 impl<'a> Supposed<'a> {
     pub fn over(base: &'a dyn Attributes) -> Self {
-        Self { base, values: BTreeMap::new() }
+        Self { base, values: Vec::new() }
     }
 
-    pub fn with(mut self, name: &str, value: Value) -> Self {
-        let lookup = if value == Value::Unknown { Lookup::Unknown } else { Lookup::Found(Expression::literal(value)) };
-        self.values.insert(name.to_ascii_lowercase(), lookup);
+    pub fn with(mut self, name: &'a str, value: Value) -> Self {
+        self.values.push((name, value));
         self
     }
 
@@ -91,13 +91,17 @@ impl<'a> Supposed<'a> {
 
     /// The attributes that are different.
     pub fn names(&self) -> Vec<&str> {
-        self.values.keys().map(String::as_str).collect()
+        self.values.iter().map(|(name, _)| *name).collect()
     }
 }
 
 impl Attributes for Supposed<'_> {
     fn lookup(&self, name: &str) -> Lookup {
-        self.values.get(name).cloned().unwrap_or_else(|| self.base.lookup(name))
+        match self.values.iter().rfind(|(own_name, _)| own_name.eq_ignore_ascii_case(name)) {
+            Some((_, Value::Unknown)) => Lookup::Unknown,
+            Some((_, value)) => Lookup::Found(Expression::literal(value.clone())),
+            None => self.base.lookup(name),
+        }
     }
 }
 

@@ -94,6 +94,19 @@ fn the_jobs_of_many_tasks_are_edited_with_one_scan_and_each_gets_its_own_sizes()
 }
 
 #[test]
+fn a_new_job_in_a_long_queue_gets_the_same_edit_with_fewer_scans() {
+    let [(in_short_queue, num_scanned_in_short), (in_long_queue, num_scanned_in_long)] = [10, 10_000].map(|num_idle| {
+        let mut running = Running::new(1);
+        submit(running.run_for(2), 0, 2);
+        running.agent.num_idle = num_idle;
+        let schedd = running.run_for(2);
+        (schedd.jobs[&job(0, 2)].clone(), schedd.num_attributes_scanned)
+    });
+    assert_eq!((in_long_queue.amount("JobSizerMemory"), &in_long_queue), (Some(1000), &in_short_queue));
+    assert!(num_scanned_in_long < num_scanned_in_short / 2, "{num_scanned_in_long} of {num_scanned_in_short}");
+}
+
+#[test]
 fn the_jobs_of_many_tasks_that_asked_for_the_same_are_restored_with_one_scan() {
     let mut running = Running::new(40);
     running.agent.scheduler.jobs.values_mut().for_each(|ad| ad.set("RequestMemory", Some("8000".into())));

@@ -56,6 +56,8 @@ pub struct MemorySchedd {
     pub is_down: bool,
     /// Edits that scanned the queue.
     pub num_scans: usize,
+    /// Those of the last such edit. HTCondor scans once for each.
+    pub num_attributes_scanned: usize,
     pub num_listings: usize,
     /// The pool has no room for any job.
     pub is_full: bool,
@@ -83,7 +85,7 @@ impl Scheduler for MemorySchedd {
     }
 
     fn edit(&mut self, edit: &Edit, jobs: &[JobId]) -> Result<Outcome> {
-        self.num_scans += 1;
+        (self.num_scans, self.num_attributes_scanned) = (self.num_scans + 1, edit.changes.len());
         self.clock.sleep(self.time_a_call);
         if let Some(job) = self.about_to_start.take() {
             self.set_lines(job, "JobStatus = 2\nNumJobStarts = 1");
