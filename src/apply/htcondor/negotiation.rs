@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::constraint;
 use super::schedd::{Tools, release_in};
@@ -34,7 +34,8 @@ pub fn ask_if_there_is_room(tools: &Tools, schedd: &ScheddSettings) -> Result<Du
     for line in tools.stdout_of("condor_status", &negotiators)?.lines() {
         let Some((address, cycle_s)) = line.split_once(' ') else { continue };
         if !is_forwarded {
-            tools.stdout_of("condor_reschedule", &["-addr", address])?;
+            let asked = tools.stdout_of("condor_reschedule", &["-addr", address]);
+            asked.context("the negotiator must be up, and allow this user ADVERTISE_SCHEDD")?;
         }
         rest = rest.max(Duration::from_secs(cycle_s.parse::<u32>().unwrap_or(0).into()) * REST_FACTOR);
     }
