@@ -206,6 +206,7 @@ mod tests {
         machines.ask_with(&sample, |_, _| Ok(limits(CGROUP, "25.14.1", 0, true)));
         machines.ask_with(&sample, |_, _| anyhow::bail!("no answer"));
         assert_eq!((machines.enforcement(Resource::Memory), machines.num_silent_rounds), (Some("a cgroup limit"), 1));
+        assert_eq!(machines.silent, ["a"]);
     }
 
     #[test]
