@@ -6,6 +6,8 @@ use crate::model::task::System;
 
 /// HTCondor cuts a slot's memory in steps of this, by default.
 pub const USUAL_SLOT_STEP_MB: u32 = 128;
+/// `NEGOTIATOR_CYCLE_DELAY` by default. No negotiation follows another any sooner.
+pub const USUAL_CYCLE_DELAY_S: u64 = 20;
 /// A machine tells the collector of a change within this time.
 pub const ROOM_SHOWS_AFTER_S: u64 = 2;
 /// After a job's size has changed, the agent asks for a negotiation if room comes within this time. A job that waits

@@ -98,8 +98,7 @@ impl<'a> Supposed<'a> {
 impl Attributes for Supposed<'_> {
     fn lookup(&self, name: &str) -> Lookup {
         match self.values.iter().rfind(|(own_name, _)| own_name.eq_ignore_ascii_case(name)) {
-            Some((_, Value::Unknown)) => Lookup::Unknown,
-            Some((_, value)) => Lookup::Found(Expression::literal(value.clone())),
+            Some((_, value)) => as_attribute(value.clone()),
             None => self.base.lookup(name),
         }
     }
@@ -151,6 +150,11 @@ impl Reads {
         self.names.extend(other.names.iter().cloned());
         self.is_incomplete |= other.is_incomplete;
     }
+}
+
+/// What a lookup gives for an attribute that has this value.
+pub fn as_attribute(value: Value) -> Lookup {
+    if value == Value::Unknown { Lookup::Unknown } else { Lookup::Found(Expression::literal(value)) }
 }
 
 /// An expression of ours, or one from HTCondor's configuration.

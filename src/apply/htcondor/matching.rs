@@ -6,9 +6,9 @@
 
 use std::cell::OnceCell;
 
-use super::evaluation::{Reads, Supposed, View, value_of};
+use super::evaluation::{Reads, Supposed, View, as_attribute, value_of};
 use super::survey::{SlotKind, Survey};
-use crate::classad::{Attributes, Context, Expression, Lookup, Value};
+use crate::classad::{Attributes, Context, Expression, Lookup};
 
 pub struct Matching<'a> {
     /// As it was submitted.
@@ -153,10 +153,9 @@ impl Attributes for WithPastMachines<'_> {
         };
         // The numbers move up by one at each match, so a job may name either of its last two machines by a 1.
         let age: usize = name[stem.len()..].parse().unwrap_or(0);
-        let value = match self.machines.get(age % self.machines.len().max(1)) {
-            Some(machine) => value_of(&machine.lookup(copied), machine, self.now_s),
-            None => Value::Unknown,
-        };
-        if value == Value::Unknown { Lookup::Unknown } else { Lookup::Found(Expression::literal(value)) }
+        match self.machines.get(age % self.machines.len().max(1)) {
+            Some(machine) => as_attribute(value_of(&machine.lookup(copied), machine, self.now_s)),
+            None => Lookup::Unknown,
+        }
     }
 }

@@ -7,11 +7,10 @@ use anyhow::{Context, Result};
 use super::constraint;
 use super::schedd::{Tools, release_in};
 use super::site::ScheddSettings;
+use crate::plan::pool::USUAL_CYCLE_DELAY_S;
 
 /// From this release on, a schedd does not pass `condor_reschedule` on to the negotiator.
 const NO_FORWARDING_RELEASE: (u32, u32) = (25, 14);
-/// `NEGOTIATOR_CYCLE_DELAY` by default. No cycle follows another any sooner.
-const LEAST_REST: Duration = Duration::from_secs(20);
 /// A negotiator rests from our requests for this many times the length of its last cycle.
 const REST_FACTOR: u32 = 10;
 /// A rescue may be waiting.
@@ -29,7 +28,7 @@ pub fn ask_if_there_is_room(tools: &Tools, schedd: &ScheddSettings) -> Result<Du
     if is_forwarded {
         tools.stdout_of("condor_reschedule", &[])?;
     }
-    let mut rest = LEAST_REST;
+    let mut rest = Duration::from_secs(USUAL_CYCLE_DELAY_S);
     let negotiators = ["-negotiator", "-af", "MyAddress", "LastNegotiationCycleDuration0"];
     for line in tools.stdout_of("condor_status", &negotiators)?.lines() {
         let Some((address, cycle_s)) = line.split_once(' ') else { continue };

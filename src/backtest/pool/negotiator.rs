@@ -1,9 +1,9 @@
 //! When waiting jobs are matched to free room. The intervals are HTCondor's defaults.
 
+use crate::plan::pool::USUAL_CYCLE_DELAY_S;
+
 /// `NEGOTIATOR_INTERVAL`: a cycle comes this long after the last.
 pub const CYCLE_S: u64 = 60;
-/// `NEGOTIATOR_CYCLE_DELAY`: a cycle that is brought forward comes no nearer to the last than this.
-const LEAST_REST_S: u64 = 20;
 
 /// A cycle that could match nothing is skipped, and the later ones keep their times.
 #[derive(Default)]
@@ -16,7 +16,7 @@ impl Negotiator {
     /// A schedd asks for a cycle when a job is submitted while no other waits, and the agent when it finds room.
     pub fn note_request(&mut self, at_s: u64) {
         let timed_s = self.next_timed_cycle_s(at_s);
-        let rested_s = self.last_cycle_s.map_or(at_s, |_| (timed_s - CYCLE_S + LEAST_REST_S).max(at_s));
+        let rested_s = self.last_cycle_s.map_or(at_s, |_| (timed_s - CYCLE_S + USUAL_CYCLE_DELAY_S).max(at_s));
         self.hold_cycle_by(rested_s);
     }
 
